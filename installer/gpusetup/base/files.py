@@ -5,12 +5,14 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gpusetup.base.errors import Failure
+
+Record = TypeVar("Record")
 
 
 def sha256_of(path: Path | str) -> str:
@@ -28,6 +30,12 @@ def digest_of(*values: object) -> str:
 def draft_of(path: Path) -> Path:
     """Where a file is written before it takes its name."""
     return path.with_name(f".{path.name}.gpusetup-new")
+
+
+def remove_draft(path: Path) -> None:
+    """Of a write that was cut off."""
+    if os.path.lexists(draft := draft_of(path)):
+        draft.unlink()
 
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
@@ -92,8 +100,34 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any] | None:
     return data
 
 
+def read_record(
+    path: Path, newest: int, parse: Callable[[dict[str, Any]], Record]
+) -> Record | None:
+    """None where it is missing or damaged."""
+    data = read_versioned(path, newest)
+    try:
+        return parse(data) if data else None
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return None
+
+
+def is_real_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def is_same_place(one: Path | str, other: Path | str) -> bool:
+    """Also through links and bind mounts."""
+    try:
+        return str(one) == str(other) or os.path.samefile(one, other)
+    except OSError:
+        return False
+
+
 def remove(path: Path) -> None:
-    """Removes a file or a tree. It follows no link, and refuses a tree with a mount in it."""
+    """Removes a file or a tree. It follows no link, and refuses a tree with a mount in it.
+
+    For working files alone. What a user could have touched goes through `transaction.disposal`.
+    """
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

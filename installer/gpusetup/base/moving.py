@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from gpusetup.base import files
@@ -38,16 +39,52 @@ def move_back(path: Path, backup: Path) -> bool:
     return True
 
 
+def is_half_moved(backup: Path) -> bool:
+    """Whether the backup is whole, while some of it may still be at the original place."""
+    return os.path.lexists(backup) and _marker(backup).exists()
+
+
 def carry_over(old: Path, new: Path, names: list[str]) -> None:
-    """Gives a rebuilt tree the named files of the old one, unless it has its own."""
+    """Gives a rebuilt tree the named files and folders of the old one, unless it has its own."""
+    made: list[tuple[Path, Path]] = []
     for name in names:
         source, target = old / name, new / name
-        if os.path.lexists(source) and not os.path.lexists(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                os.link(source, target, follow_symlinks=False)
-            except OSError:
-                shutil.copy2(source, target, follow_symlinks=False)
+        if not os.path.lexists(source) or os.path.lexists(target):
+            continue
+        for folder in reversed(Path(name).parents):
+            if not os.path.lexists(new / folder):
+                (new / folder).mkdir(parents=True)
+                made.append((old / folder, new / folder))
+        # A file or a link may have taken a folder's name.
+        if all(files.is_real_folder(new / folder) for folder in Path(name).parents[:-1]):
+            duplicate(source, target)
+    for source, target in reversed(made):
+        _copy_access(source, target)
+
+
+def duplicate(source: Path, target: Path) -> None:
+    """With hard links where it can. Modes stay, and for root owners too."""
+    if files.is_real_folder(source):
+        target.mkdir(mode=0o700)
+        for name in os.listdir(source):
+            duplicate(source / name, target / name)
+        _copy_access(source, target)
+        return
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:
+        if source.is_symlink() or not source.is_file():
+            _copy(source, target)
+            return
+        shutil.copyfile(source, target)
+        _copy_access(source, target)
+
+
+def _copy_access(source: Path, target: Path) -> None:
+    facts = source.stat()
+    with suppress(PermissionError):
+        os.chown(target, facts.st_uid, facts.st_gid)
+    shutil.copystat(source, target)
 
 
 def _renamed(source: Path, target: Path) -> bool:

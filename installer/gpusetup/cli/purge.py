@@ -48,7 +48,8 @@ def purge(
             lines.append("An interrupted run will be recovered first, which may change this list.")
         if outcome.step.needed:
             lines.append("This was a dry run: nothing was changed.")
-        output.finish(as_json, data, "\n".join(lines))
+        lines += map(output.printable, outcome.notes)
+        output.finish(as_json, data | {"notes": outcome.notes}, "\n".join(lines))
     size = size_text(outcome.backup_size)
     closing = (
         "Done. There is no backup, so this cannot be undone."
@@ -65,6 +66,7 @@ def _data(step: PurgeStep) -> dict[str, object]:
         "changed": False,
         "packages": step.packages,
         "paths": step.paths,
+        "not_ours": [{"path": path, "why": why} for path, why in effects.foreign.items()],
         "edited": [edit.path for edit in (*plan.system.edits, *plan.personal_edits)],
         "size": _size(step),
         "holds": [package.name for package in plan.system.packages if package.on_hold],

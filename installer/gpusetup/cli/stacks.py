@@ -42,8 +42,12 @@ def list_stacks(as_json: options.Json = False) -> None:
         for s in installed
     ]
     header = ("stack", "framework", "CUDA", "cuDNN", "Python", "scope", "folder")
-    text = output.table(header, rows) if rows else "No stack is installed. Try: gpusetup install"
-    output.finish(as_json, {"stacks": data}, text)
+    found = [*map(stacks.record_damage, stacks.damaged_stacks())]
+    found += [stacks.displacement(stack) for stack in installed if stack.made_in]
+    problems = [f"{cause} {cure}" for cause, cure in found]
+    lines = [*([output.table(header, rows)] if rows else []), *map(output.printable, problems)]
+    text = "\n".join(lines) or "No stack is installed. Try: gpusetup install"
+    output.finish(as_json, {"stacks": data} | ({"notes": problems} if problems else {}), text)
 
 
 @app.command()
@@ -64,8 +68,9 @@ def use(
     text = "You have no default stack."
     if stack:
         text = f'New shells use {stack.name}. For this one: eval "$(gpusetup env {stack.name})"'
-    data = {"profile": stack and stack.name, "changed": step.needed, "notes": step.warnings}
-    output.finish(as_json, data, "\n".join([*step.warnings, text]))
+    notes = [*step.warnings, *step.notes]
+    data = {"profile": stack and stack.name, "changed": step.needed, "notes": notes}
+    output.finish(as_json, data, output.printable("\n".join([*notes, text])))
 
 
 @app.command()

@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from gpusetup.base import folders
-from gpusetup.base.units import size_text
+from gpusetup.base.units import listed, size_text
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import SourceOptions, with_option_groups
 from gpusetup.cli.plan_text import plan_as_json, plan_as_text
 from gpusetup.cli.terminal import Terminal
 from gpusetup.operations import clean as cleaning
+from gpusetup.operations import give_up as giving_up
 from gpusetup.operations import undo as operation
 
 app = typer.Typer()
@@ -20,6 +21,12 @@ app = typer.Typer()
 @with_option_groups
 def undo(
     origin: SourceOptions,
+    give_up: Annotated[
+        bool,
+        typer.Option(
+            "--give-up", help="Forget runs that cannot be undone, and keep their backups."
+        ),
+    ] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
@@ -27,11 +34,13 @@ def undo(
     """Undo the last install, uninstall or purge."""
     sources = origin.sources
     if dry_run:
-        plan = operation.plan_undo(sources)
+        plan = giving_up.plan_give_up() if give_up else operation.plan_undo(sources)
         output.finish(as_json, plan_as_json(plan, bool(plan.pending), False), plan_as_text(plan))
-    outcome = operation.undo(sources, Terminal(yes))
+    terminal = Terminal(yes)
+    outcome = giving_up.give_up(terminal) if give_up else operation.undo(sources, terminal)
     plan = outcome.plan
-    lines = ["Undone." if plan.steps else plan.headline, *outcome.notes]
+    head = plan.headline if not plan.steps else "Given up." if give_up else "Undone."
+    lines = [head, *outcome.notes]
     data = plan_as_json(plan, outcome.changed, True) | {"notes": outcome.notes}
     output.finish(as_json, data, output.printable("\n".join(lines)))
 
@@ -48,26 +57,36 @@ def clean(
     """Free the cache, and the backups for `undo`. Installed stacks keep working."""
     if dry_run:
         clutter = cleaning.find_clutter(cache_only)
-        output.finish(as_json, _as_json(clutter, 0), _as_text(clutter))
+        more = "\nOnly root can look into its backups: `clean` names what is there before it asks."
+        output.finish(
+            as_json, _as_json(clutter, 0), _as_text(clutter) + more * bool(clutter.closed_runs)
+        )
     clutter, freed = cleaning.clean_up(
         cache_only, Terminal(yes), lambda found: output.note(_as_text(found))
     )
-    text = "Nothing to clean." if clutter.is_empty else f"Freed {size_text(freed)}."
+    text = _as_text(clutter) if clutter.is_empty else f"Freed {size_text(freed)}."
     output.finish(as_json, _as_json(clutter, freed), text)
 
 
 def _as_json(clutter: cleaning.Clutter, freed: int) -> dict[str, object]:
-    return {"changed": not clutter.is_empty, "paths": clutter.paths, "freed": freed}
+    data = {"changed": not clutter.is_empty, "paths": clutter.paths, "freed": freed}
+    return data | {"not_ours": clutter.not_ours, "spared": clutter.spared}
 
 
 def _as_text(clutter: cleaning.Clutter) -> str:
     lines = [
-        f"Empty {folders.tilde(folder)} ({size_text(cleaning.freeable(folder))})"
+        f"Empty {folders.tilde(folder)} ({size_text(clutter.size_of(folder))})"
         for folder in clutter.folders
     ]
-    lines += [
-        f"Forget {operation.title_of(run)}: it can no longer be undone" for run in clutter.runs
-    ]
+    lines += [f"Forget {run.title}: it can no longer be undone" for run in clutter.runs]
     if clutter.roots_kept:
         lines.append(f"Empty {cleaning.ROOTS_KEPT}")
-    return output.printable("\n".join(lines)) or "Nothing to clean."
+    if clutter.not_ours:
+        lines.append("This destroys the backups of what gpusetup cannot make again:")
+        lines += [f"  {folders.tilde(name)}" for name in dict.fromkeys(clutter.not_ours)]
+    lines = lines or ["Nothing to clean."]
+    if clutter.spared:
+        lines.append(
+            f"Not gpusetup's, and left alone: {listed(map(folders.tilde, clutter.spared))}"
+        )
+    return output.printable("\n".join(lines))

@@ -30,7 +30,10 @@ def uninstall(
     outcome = operation.uninstall(profile, prefix, Terminal(yes, removes=True))
     plan = outcome.plan
     name = plan.stack and plan.stack.name
-    head = f"Uninstalled {name}. `gpusetup undo` installs it again."
-    lines = [head if plan.pending else f"{name} is not installed.", *outcome.notes]
+    head = f"Uninstalled {name}." + " `gpusetup undo` installs it again." * outcome.undoable
+    lines = [
+        head if plan.pending or not plan.steps else f"{name} is not installed.",
+        *outcome.notes,
+    ]
     data = plan_as_json(plan, outcome.changed, True) | {"notes": outcome.notes}
     output.finish(as_json, data, output.printable("\n".join(lines)))

@@ -34,6 +34,17 @@ def _reason(status: Any) -> str | None:
     return status.reason if status.needed else None
 
 
+def _finish(change: Any) -> None:
+    keep_in = find("base.folders:state")() / "kept" / find("transaction.journal:new_run_id")()
+    change.clean_up(find("transaction.disposal:Disposal")(keep_in))
+
+
+def _additions(manifest: Any, tree: Any) -> list[str]:
+    names = (entry.path[len(str(tree)) + 1 :] for entry in find("base.files:walk_files")(tree))
+    is_derived = find("records.manifest:is_derived")
+    return [name for name in names if name not in manifest.entries and not is_derived(name)]
+
+
 def _inspect_through_check(step_class: Any) -> None:
     def inspect(step: Any) -> Any:
         reason = step.check()
@@ -97,7 +108,7 @@ OLD_NAMES: dict[str, Any] = {
     "host.leftovers": None,
     "host.leftovers.alternatives": "purge.reading.alternatives",
     "host.leftovers.loose_files": "purge.reading.loose_files",
-    "host.leftovers.processes": "purge.reading.processes",
+    "host.leftovers.processes": "host.processes",
     "host.leftovers.startup_files": "purge.reading.startup_files",
     "host.rpm": "packages.rpm",
     "log": "base.log",
@@ -247,7 +258,12 @@ OLD_NAMES: dict[str, Any] = {
     "steps.nvidia.parts:leave_part": "install.cuda.nvidia.components:leave_component",
     "steps.purge.held:held_by_last_run": "purge.backups:backup_size",
     "steps.purge.held:held_by_root": "purge.backups:size_of_roots_backups",
-    "steps.removal:held_folder": "install.steps.removal:backup_folder",
+    "steps.removal:held_folder": "install.steps.restore:backup_folder",
+    "steps.removal:RestoreStep": "install.steps.restore:RestoreStep",
+    "steps.tree:users_additions": "records.own_files:users_additions",
+    "engine.journal:FORMAT": "transaction.stored_journal:FORMAT",
+    "engine.journal:SYSTEM_JOURNALS": "transaction.stored_journal:SYSTEM_JOURNALS",
+    "operations.undo:title_of": lambda run: run.title,
     "catalog.projects.choosing:PYTORCH_INDEX": "model.frameworks:_PYTORCH.own_index",
     "catalog.resolve_wheels:TENSORFLOWS": "model.frameworks:_TENSORFLOW.clashing_packages",
     "catalog.gpu_support:AMPERE": (8, 0),
@@ -285,8 +301,8 @@ OLD_NAMES: dict[str, Any] = {
     "install.cuda.nvidia.system_cudnn:SystemCudnnStep.key": "component_key",
     "install.cuda.nvidia.system_toolkit:SystemToolkitStep.key": "component_key",
     "install.steps.removal:RemoveStackStep.__init__(root)": "folder",
-    "install.steps.removal:RestoreStep.__init__(root)": "folder",
-    "install.steps.removal:RestoreStep.__init__(held)": "backup",
+    "install.steps.restore:RestoreStep.__init__(root)": "folder",
+    "install.steps.restore:RestoreStep.__init__(held)": "backup",
     "packages.package:Package.held": "on_hold",
     "packages.package:Package.__init__(held)": "on_hold",
     "purge.actions:purge_system(chosen)": "selection",
@@ -319,6 +335,11 @@ OLD_NAMES: dict[str, Any] = {
     "transaction.file_changes:MovedAside.held": "backup",
     "transaction.file_changes:MovedAside.__init__(held)": "backup",
     "transaction.journal:Journal.new_held_path": "new_backup_path",
+    "transaction.changes:Change.finish": _finish,
+    "transaction.journal:Journal.keep_only": lambda self, step: find("transaction.ending:forget")(
+        self, step
+    ),
+    "records.manifest:Manifest.additions": _additions,
     "transaction.journal:Journal.settle": "finish",
     "transaction.root_worker:Verbs.settle": "finish",
     "transaction.runner:Runner.root": "root_worker",

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpusetup.base import log, privilege
+from gpusetup.base import folders, log, privilege
 from gpusetup.base.errors import BadInput, Refused
 from gpusetup.catalog import names
 from gpusetup.catalog.loading import with_ptxas
@@ -39,7 +39,8 @@ def choose(request: Request) -> Choice:
         profile = without_cuda(profile)
     folder = _folder(request, profile.name)
     installed = read_recipe(folder)
-    scope, why = _scope(request, profile, installed, bundled)
+    record = installed or stacks.read_stack(folder)
+    scope, why = _scope(request, profile, record.scope if record else None, bundled)
     if request.kernel and profile.python is None:
         raise BadInput(f"{profile.name} has no Python, so it cannot be a Jupyter kernel.")
     known = [recipe for recipe in (bundled, installed) if recipe]
@@ -68,23 +69,29 @@ def _profile(request: Request, bundled: Recipe | None) -> Profile:
     text = request.profile
     if bundled and (text is None or stack_name(text) == bundled.profile.name):
         return bundled.profile
-    if text is None:
-        default = stacks.default_stack()
-        return _profile_of(default, request) if default else select_profile("auto", request.target)
-    if not (names.is_path(text) or names.is_reserved(text)) and (stack := stacks.find_stack(text)):
-        return _profile_of(stack, request)
-    return select_profile(text, request.target)
+    if text is not None and (names.is_path(text) or names.is_reserved(text)):
+        return select_profile(text, request.target)
+    stack = stacks.find_stack(text) if text else stacks.default_stack()
+    if folder := stacks.damaged_stack(text) or (stack and stack.folder):
+        return _profile_of(folder, request)
+    return select_profile("auto" if text is None else text, request.target)
 
 
-def _profile_of(stack: stacks.Stack, request: Request) -> Profile:
+def _profile_of(folder: Path, request: Request) -> Profile:
     """An installed stack follows its file or the catalogue; a project's stays as it was chosen."""
-    recipe = read_recipe(stack.folder)
+    recipe = read_recipe(folder)
     source = recipe.profile.source if recipe else None
-    if recipe is None or (source is None and names.is_reserved(stack.name)):
-        return select_profile(stack.name, request.target)
+    if source is None and names.is_reserved(folder.name):
+        return select_profile(folder.name, request.target)
+    if recipe is None:
+        raise BadInput(
+            f"{folders.tilde(folder / RECIPE)} is missing or damaged.",
+            "Install the stack from its profile or project again, with --profile FILE or "
+            "--for DIR. Your packages and files stay.",
+        )
     if source and source.suffix == ".toml" and source.name != "pyproject.toml" and source.is_file():
         profile = select_profile(str(source), request.target)
-        if profile.name == stack.name:
+        if profile.name == folder.name:
             return profile
     return recipe.profile
 
@@ -95,7 +102,8 @@ def _folder(request: Request, name: str) -> Path:
         folder = Path(os.path.realpath(prefix)) / name
     else:
         # Somebody else's shared stack is not ours to change, unless it is the one that is meant.
-        same = (stack.folder for stack in stacks.installed_stacks() if stack.name == name)
+        known = [*(stack.folder for stack in stacks.installed_stacks()), *stacks.damaged_stacks()]
+        same = (folder for folder in known if folder.name == name)
         mine = (folder for folder in same if os.access(folder, os.W_OK) or request.profile is None)
         folder = next(mine, stacks.own_folder() / name)
     if not str(folder).isprintable() or re.search(r":|\$[\w{]", str(folder)):
@@ -111,14 +119,14 @@ def _folder(request: Request, name: str) -> Path:
 
 
 def _scope(
-    request: Request, profile: Profile, installed: Recipe | None, bundled: Recipe | None
+    request: Request, profile: Profile, installed: str | None, bundled: Recipe | None
 ) -> tuple[str, str]:
     if profile.cuda is None or profile.cuda.in_wheels:
         return "user", "it has no toolkit to put on the system"
     if request.scope:
         return request.scope, f"you asked for --{request.scope}"
     if installed:
-        return installed.scope, "it is installed so already"
+        return installed, "it is installed so already"
     if bundled and bundled.scope:
         return bundled.scope, "the bundle was made for it"
     if request.prefix or request.all_users or request.project:

@@ -1,5 +1,7 @@
 """The steps that take this machine to a recipe's stack. Planning only reads."""
 
+from dataclasses import replace
+
 from gpusetup.base import files
 from gpusetup.catalog.fit import Fit
 from gpusetup.install.choosing import Choice
@@ -37,6 +39,10 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     if choice.recipe.kernel:
         steps.append(KernelStep(stack, everyone=layout.belongs_to_root))
     steps.append(ProofStep(layout, link))
+    if layout.backup:
+        from gpusetup.install.steps.restore import RestoreStep
+
+        steps.append(RestoreStep(layout.folder, layout.backup))
     if request.with_driver:
         from gpusetup.driver.step import DriverStep
 
@@ -57,22 +63,26 @@ def contents_of(stack: Stack) -> str:
 def _shell_step(stack: Stack, request: Request, as_default: bool) -> Step:
     if request.all_users or files.link_target(stacks.everyones_default_link()) == str(stack.folder):
         return ShellStep(stack, request.modify_shell, everyone=True)
-    default = files.link_target(stacks.default_link())
     mine = [other for other in stacks.installed_stacks() if other.is_mine]
-    if as_default or default == str(stack.folder) or not mine:
+    if as_default or stacks.default_folder() == stack.folder or not mine:
         return ShellStep(stack, request.modify_shell)
     return OtherDefaultStep(stack)
 
 
 def _leftovers(layout: Layout, parts: list[PartStep]) -> list[Step]:
-    """What the stack used before its scope or its profile changed."""
+    """What the stack used before its scope, its profile or its place changed."""
     trees, keys = {step.tree for step in parts}, {step.component_key for step in parts}
     unused = [t for name in stacks.TREES if (t := layout.folder / name) not in trees and t.exists()]
     left = [each for each in components_used_by(layout.folder) if each.key not in keys]
-    if not (unused or left):
+    former = stacks.moved_from(layout.folder)
+    if not (unused or left or former):
         return []
     from gpusetup.install.cuda.nvidia.components import LeaveComponentStep
     from gpusetup.install.steps.removal import DropTreeStep
 
-    leaving = (LeaveComponentStep(each, layout.folder, permanent=False) for each in left)
+    leaving = [LeaveComponentStep(each, layout.folder, permanent=False) for each in left]
+    if former:
+        for each in components_used_by(former):
+            users = [*each.users, str(layout.folder)] if each.key in keys else each.users
+            leaving.append(LeaveComponentStep(replace(each, users=users), former, permanent=False))
     return [*map(DropTreeStep, unused), *leaving]

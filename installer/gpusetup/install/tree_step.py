@@ -10,7 +10,9 @@ from gpusetup.install.layout import Layout
 from gpusetup.install.part_step import PartStep
 from gpusetup.model.artifact import Artifact
 from gpusetup.records import health
-from gpusetup.records.manifest import Manifest
+from gpusetup.records.manifest import MANIFEST, Manifest
+from gpusetup.records.own_files import users_additions
+from gpusetup.records.stacks import read_stack
 from gpusetup.transaction import space
 from gpusetup.transaction.step import DONE, NEEDED, Status, Work, needed_because
 
@@ -38,9 +40,11 @@ class TreeStep(PartStep):
     def inspect(self) -> Status:
         manifest = Manifest.read(self.folder)
         if manifest is None:
-            return needed_because("its list of files is gone") if self.folder.exists() else NEEDED
+            lost = needed_because(f"{self.folder.name}/{MANIFEST} is missing or damaged")
+            return lost if self.folder.exists() else NEEDED
         if manifest.inputs != files.digest_of(self.inputs()):
-            return needed_because("the profile has changed")
+            moved = (stack := read_stack(self.layout.folder)) and stack.made_in
+            return needed_because("the stack has moved" if moved else "the profile has changed")
         damage = health.damage_in(self.folder, manifest)
         return needed_because(health.damage_text(damage)) if damage else DONE
 
@@ -51,23 +55,11 @@ class TreeStep(PartStep):
 
     def apply(self, work: Work) -> None:
         added = users_additions(self.folder)
-        old = work.journal.will_create(self.folder)
+        old = work.journal.will_build(self.folder)
         hashes = self.build(work)
-        Manifest.seal(self.folder, files.digest_of(self.inputs()), hashes).write(self.folder)
-        if old is None and self.layout.backup and (self.layout.backup / self.folder.name).is_dir():
-            old = self.layout.backup / self.folder.name
-            added = users_additions(old)
+        work.journal.seal(self.folder, files.digest_of(self.inputs()), hashes)
         if old is not None:
             self.hand_over(old, added, work)
 
     def hand_over(self, old: Path, added: list[str], work: Work) -> None:
         moving.carry_over(old, self.folder, added)
-
-
-def users_additions(tree: Path) -> list[str]:
-    """Files in a tree that neither its own step nor the `link` step put there."""
-    own, linked = Manifest.read(tree), Manifest.read(tree.parent)
-    if own is None:
-        return []
-    ours = linked.entries if linked else {}
-    return [name for name in own.additions(tree) if f"{tree.name}/{name}" not in ours]

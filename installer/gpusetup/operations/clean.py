@@ -1,12 +1,17 @@
 """`clean`: frees the cache, and the backups for `undo`. Installed stacks keep working."""
 
+import os
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpusetup.base import files, folders, privilege
+from gpusetup.fetch import cache_contents
 from gpusetup.operations.consent import Consent
+from gpusetup.transaction import inventory
 from gpusetup.transaction.history import Run, finished_runs
+from gpusetup.transaction.journal import is_run_id
 from gpusetup.transaction.runner import Runner, locked
 
 ROOTS_KEPT = folders.SYSTEM_RECORDS / "kept"
@@ -17,6 +22,9 @@ class Clutter:
     folders: list[Path]
     runs: list[Run]
     roots_kept: bool
+    entries: list[Path] = field(default_factory=list)  # what goes of `folders`
+    spared: list[Path] = field(default_factory=list)  # what is in them, and none of gpusetup's
+    not_ours: list[str] = field(default_factory=list)  # among the backups, and so lost for good
 
     @property
     def paths(self) -> list[Path]:
@@ -31,16 +39,36 @@ class Clutter:
     def needs_root(self) -> bool:
         return self.roots_kept or any(run.system for run in self.runs)
 
+    @property
+    def closed_runs(self) -> list[str]:
+        """The ids of those into whose backups only root can look."""
+        halves = (run.system for run in self.runs if run.system)
+        return [half.id for half in halves if not os.access(half.held, os.R_OK)]
+
+    def size_of(self, folder: Path) -> int:
+        return sum(freeable(entry) for entry in self.entries if entry.is_relative_to(folder))
+
 
 def find_clutter(cache_only: bool) -> Clutter:
-    own = [folders.cache(), *(folders.state() / name for name in ("kept", "logs"))]
-    present = [folder for folder in own[: 1 if cache_only else None] if any(folder.glob("*"))]
+    entries, spared = cache_contents.cache_contents()
+    kept, logs = folders.state() / "kept", folders.state() / "logs"
+    if not cache_only:
+        for path in (*sorted(kept.glob("*")), *sorted(logs.glob("*"))):
+            ours = is_run_id(path.name) if path.parent == kept else _is_log(path)
+            (entries if ours else spared).append(path)
+    places = (folders.cache(), kept, logs)
+    present = [place for place in places if any(e.is_relative_to(place) for e in entries)]
     if cache_only:
-        return Clutter(present, [], False)
+        return Clutter(present, [], False, entries, spared)
     admin = privilege.is_admin()
     runs = [run for run in finished_runs() if run.is_mine or (admin and run.stack is None)]
     runs = [run for run in runs if admin or run.system is None]
-    return Clutter(present, runs, admin and ROOTS_KEPT.exists())
+    roots = sorted(ROOTS_KEPT.glob("*")) if admin else []
+    readable = (half for run in runs for half in run.halves if os.access(half.held, os.R_OK))
+    not_ours = [name for half in readable for name in inventory.not_ours_in(half)]
+    for backups in (*(entry for entry in entries if entry.parent == kept), *roots):
+        not_ours += map(str, inventory.outline(backups))
+    return Clutter(present, runs, bool(roots), entries, spared, not_ours)
 
 
 def clean_up(
@@ -51,6 +79,9 @@ def clean_up(
         clutter = find_clutter(cache_only)
         if clutter.is_empty:
             return clutter, 0
+        if ids := clutter.closed_runs:
+            roots = runner.root_worker.request("not_ours", ids=ids)
+            clutter = replace(clutter, not_ours=[*clutter.not_ours, *roots])
         show(clutter)
         consent.require("Go ahead?", removes=True)
         return clutter, clean(runner, clutter)
@@ -60,22 +91,26 @@ def clean(runner: Runner, clutter: Clutter) -> int:
     """Returns the bytes that were freed."""
     freed = 0
     if clutter.needs_root:
-        freed += runner.root_worker.request(
-            "clean", ids=[run.id for run in clutter.runs if run.system]
-        )
+        ids = [run.id for run in clutter.runs if run.system]
+        freed += runner.root_worker.request("clean", ids=ids)
     for run in clutter.runs:
         if run.user:
             freed += freeable(run.user.folder)
             run.user.delete()
-    for folder in clutter.folders:
-        freed += freeable(folder)
-        # The cache may be a link to a larger disk, or a mount point.
-        for entry in folder.iterdir():
-            files.remove(entry)
+    for entry in clutter.entries:
+        freed += freeable(entry)
+        files.remove(entry)
+    cache_contents.remove_empty_folders()
     return freed
 
 
 def freeable(folder: Path) -> int:
     """Files that a stack has a hard link to take up their space until the stack goes."""
+    if not files.is_real_folder(folder):
+        return files.size_of(folder)
     sizes = (entry.stat(follow_symlinks=False) for entry in files.walk_files(folder))
     return sum(facts.st_size for facts in sizes if facts.st_nlink == 1)
+
+
+def _is_log(path: Path) -> bool:
+    return bool(re.fullmatch(r"\d{8}-\d{6}-\d+\.log", path.name))

@@ -30,6 +30,7 @@ class Outcome:
     changed: bool = False
     notes: list[str] = field(default_factory=list)
     gpu_checks: "list[Check] | None" = None  # None where there was no GPU to check
+    undoable: bool = True
 
 
 def make_plan(request: Request) -> Plan:
@@ -57,7 +58,7 @@ def install(request: Request, dialogue: Dialogue) -> Outcome:
         choice = choose(request)
         plan = _plan(choice, request, fit)
         if not plan.pending:
-            return Outcome(plan, runner.recovered, plan.notes)
+            return Outcome(plan, runner.recovered, [*plan.notes, *runner.take_notes()])
         dialogue.approve(plan)
         if not choice.recipe.is_locked:
             choice = resolved(choice, request.sources.offline)

@@ -35,7 +35,7 @@ def purge(
     with locked() as runner:
         step = PurgeStep(selection, permanent) if runner.recovered else preview.step
         if not step.needed:
-            return PurgeOutcome(step)
+            return PurgeOutcome(step, notes=runner.take_notes())
         show(step)
         consent.require(
             "Remove all this for good?" if permanent else "Remove all this?", removes=True

@@ -2,11 +2,10 @@
 
 import os
 import pwd
-import time
 from pathlib import Path
 
 from gpusetup.base import files, privilege
-from gpusetup.base.errors import Refused
+from gpusetup.base.errors import Failure, Refused
 from gpusetup.catalog.fit import check_fit
 from gpusetup.fetch.sources import Sources
 from gpusetup.host.target import target_for
@@ -15,13 +14,14 @@ from gpusetup.install.plan import Plan
 from gpusetup.install.planner import plan_install
 from gpusetup.install.request import Request
 from gpusetup.install.shell.step import ShellStep
-from gpusetup.install.steps.removal import RestoreStep, backup_folder
+from gpusetup.install.steps.restore import RestoreStep, backup_folder
 from gpusetup.operations.consent import Dialogue
 from gpusetup.operations.install import Outcome, carry_out
 from gpusetup.records import stacks
-from gpusetup.records.recipe import Recipe
 from gpusetup.records.system_components import read_components
-from gpusetup.transaction.history import Run, finished_runs
+from gpusetup.transaction import ending
+from gpusetup.transaction.disposal import Disposal
+from gpusetup.transaction.history import Run, all_runs
 from gpusetup.transaction.journal import journals_in
 from gpusetup.transaction.prefix import sharing
 from gpusetup.transaction.runner import Runner, locked
@@ -51,8 +51,7 @@ class _Reverted(Step):
 
 
 def run_to_undo() -> Run | None:
-    if _last_run_was_roots():
-        privilege.act_as_root()
+    act_as_last_runs_user()
     return _last_run()
 
 
@@ -60,39 +59,63 @@ def plan_undo(sources: Sources) -> Plan:
     run = run_to_undo()
     if run is None:
         return Plan(None, "Nothing to undo.", [])
-    return _reinstall(run, sources)[0] if run.about.get("recipe") else _reversal(run)
+    return _reinstall(run, sources)[0] if _is_uninstall(run) else _reversal(run)
 
 
 def undo(sources: Sources, dialogue: Dialogue) -> Outcome:
-    if _last_run_was_roots():
-        privilege.act_as_root()
-    with locked() as runner:
+    act_as_last_runs_user()
+    with locked(warn=False) as runner:
         if runner.recovered:
             # That was the last run. Going on would undo another that nobody meant.
-            return Outcome(Plan(None, "The interrupted run is recovered.", []), True)
+            plan = Plan(None, "The interrupted run is recovered.", [])
+            return Outcome(plan, True, runner.take_notes())
         run = _last_run()
         if run is None:
             return Outcome(plan_undo(sources))
-        if run.about.get("recipe"):
+        if run.unfinished and not run.stuck:
+            raise runner.failures[run.id]
+        if _is_uninstall(run):
             return _undo_uninstall(runner, run, sources, dialogue)
         plan = _reversal(run)
         dialogue.approve(plan)
-        if run.system:
+        if run.system and not run.stuck:
             runner.root_worker.request("prepare_undo", id=run.id)
         with sharing(run.stack):
-            notes = runner.finish_run(run.id, run.user, run.system is not None, "undoing")
+            mark = "undoing" if run.committed else None
+            notes = runner.finish_run(run.id, run.user, run.system is not None, mark)
         if stacks.default_link().is_symlink() and not stacks.default_link().exists():
-            runner.apply([ShellStep(None)], {"action": "use", "undoable": False})
+            notes += runner.apply([ShellStep(None)], {"action": "use", "undoable": False})
     return Outcome(plan, True, notes)
 
 
+def act_as_last_runs_user() -> None:
+    if _last_run_was_roots():
+        privilege.act_as_root()
+
+
 def _last_run() -> Run | None:
-    runs = finished_runs()
-    purges = (run for run in runs if run.stack is None and privilege.is_admin())
+    runs = [run for run in all_runs() if not run.is_from_elsewhere]
+    ended = (run for run in runs if run.stuck or not run.unfinished)
+    purges = (run for run in ended if run.stack is None and run.about and privilege.is_admin())
     run = next((run for run in runs if run.is_mine), None) or next(purges, None)
+    if run and (problem := run.problem):
+        raise _cannot_undo(run, problem)
     if run and run.system and run.stack:
         _require_components_unshared(run, runs)
     return run
+
+
+def _cannot_undo(run: Run, problem: str) -> Failure:
+    cure = "`gpusetup uninstall` still removes the stack. " if run.stack else ""
+    return Refused(
+        f"Cannot undo {run.title}: {problem}.",
+        f"{cure}To forget that run, and keep its backups: gpusetup undo --give-up",
+    )
+
+
+def _is_uninstall(run: Run) -> bool:
+    """A finished one, that is."""
+    return run.about.get("action") == "uninstall" and not run.unfinished
 
 
 def _require_components_unshared(run: Run, runs: list[Run]) -> None:
@@ -111,18 +134,13 @@ def _last_run_was_roots() -> bool:
     user = os.geteuid()
     if user == 0 or not privilege.can_become_root():
         return False
-    newest = next((run.id for run in finished_runs() if run.is_mine), "")
+    newest = next((run.id for run in all_runs() if run.is_mine), "")
     os.seteuid(0)
     try:
         as_root = journals_in(Path(pwd.getpwuid(0).pw_dir, ".local/state/gpusetup/journal"))
         return bool(as_root) and as_root[-1].id > newest and as_root[-1].about.get("caller") == user
     finally:
         os.seteuid(user)
-
-
-def title_of(run: Run) -> str:
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(int(run.id.partition("-")[0]) / 1e9))
-    return f"the {run.about['action']}{f' of {run.stack.name}' if run.stack else ''} ({when})"
 
 
 def _reversal(run: Run) -> Plan:
@@ -136,26 +154,24 @@ def _reversal(run: Run) -> Plan:
         for step, texts in lines.items()
         if step != "proof"
     ]
-    return Plan(stacks.read_stack(run.stack) if run.stack else None, f"Undo {title_of(run)}", steps)
+    return Plan(stacks.read_stack(run.stack) if run.stack else None, f"Undo {run.title}", steps)
 
 
 def _reinstall(run: Run, sources: Sources) -> tuple[Plan, Choice, Request]:
-    stored = run.about["recipe"]
-    assert run.stack and run.user and stored
-    recipe, backup = Recipe.from_json(stored), backup_folder(run.user)
-    choice = Choice(recipe, run.stack, "it was installed so", backup)
-    was_default = run.about["default_for"]
+    recipe = run.recipe
+    assert run.stack and run.user and recipe, "or else the run has a problem"
+    choice = Choice(recipe, run.stack, "it was installed so", backup_folder(run.user))
+    was_default = run.about.get("default_for", [])
     request = Request(
         target=target_for(),
         sources=sources,
         keep_old=True,
         all_users="everyone" in was_default,
-        modify_shell=run.about["edited_shell"],
+        modify_shell=run.about.get("edited_shell", False),
     )
     as_default = "user" in was_default and files.link_target(stacks.default_link()) is None
     plan = plan_install(choice, request, check_fit(recipe.profile, request.target), as_default)
-    plan.headline = f"Undo {title_of(run)}, by installing it again"
-    plan.steps.append(RestoreStep(run.stack, backup))
+    plan.headline = f"Undo {run.title}, by installing it again"
     if recipe.scope == "system":
         plan.notes.append("This does not bring back any CUDA that was purged.")
     return plan, choice, request
@@ -167,5 +183,7 @@ def _undo_uninstall(runner: Runner, run: Run, sources: Sources, dialogue: Dialog
         plan, choice, request = _reinstall(run, sources)
         dialogue.approve(plan)
         notes = carry_out(runner, plan, choice, request, dialogue)
-    run.user.delete()
+    if choice.backup:
+        RestoreStep(run.stack, choice.backup).drop_restored(Disposal(run.user.kept))
+    notes += ending.forget(run.user)
     return Outcome(plan, True, [*plan.notes, *notes])

@@ -42,6 +42,10 @@ class PackageManager:
     def files_of(self, *packages: str) -> list[Path]:
         return []
 
+    def changed_files(self, package: str) -> Iterable[str]:
+        """Those of its files that differ from what it shipped."""
+        return []
+
     def get_ready(self) -> None:
         """As root: waits for the manager's lock, and has it finish what was interrupted."""
 

@@ -15,6 +15,7 @@ from gpusetup.purge.plan import SystemChanges
 from gpusetup.purge.reading.alternatives import read_group
 from gpusetup.purge.selection import Selection
 from gpusetup.purge.survey import survey
+from gpusetup.records.system_components import EXTRAS, unneeded_extras_record
 from gpusetup.transaction.file_changes import EmptiedFolder, LoaderCache
 from gpusetup.transaction.journal import Journal
 from gpusetup.transaction.root import root_action
@@ -51,6 +52,8 @@ def purge_system(
             apply_edit(journal, edit)
     for component in changes.components:
         journal.set_aside(component.record)
+    if unneeded_extras_record():
+        journal.set_aside(EXTRAS)
     return running
 
 

@@ -12,7 +12,7 @@ from gpusetup.base.programs import run_program
 from gpusetup.purge.facts import Group
 from gpusetup.purge.plan import Edit
 from gpusetup.purge.reading.alternatives import read_group
-from gpusetup.transaction.changes import Change, Reverting
+from gpusetup.transaction.changes import Backup, Change, Reverting
 from gpusetup.transaction.journal import Journal
 
 
@@ -37,13 +37,19 @@ class EditedLines(Change):
 
     stored_as: ClassVar = {"backup": "held"}
 
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
+
+    def backups(self) -> list[Backup]:
+        return [Backup(Path(self.backup))]
+
     def describe_revert(self) -> str:
         return f"restore CUDA's lines in {folders.tilde(self.path)}"
 
     def revert(self, reverting: Reverting) -> None:
         path, name = Path(self.path), folders.tilde(self.path)
         before, after = (Path(self.backup, side).read_bytes() for side in ("before", "after"))
-        files.draft_of(path).unlink(missing_ok=True)
+        files.remove_draft(path)
         now = path.read_bytes() if path.is_file() and not path.is_symlink() else None
         if now == after:
             files.write_atomically(path, before)
@@ -53,9 +59,8 @@ class EditedLines(Change):
             files.write_atomically(path, merged)
             reverting.notes.append(f"Kept what was changed in {name} since, beside CUDA's lines.")
         else:
-            copy = reverting.keep_in / self.path.lstrip("/")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            files.write_atomically(copy, before, 0o600)
+            Path(self.backup, "before").chmod(0o600)
+            copy = reverting.disposal.keep_copy(Path(self.backup, "before"), path)
             reverting.notes.append(
                 f"Kept {name} as it is: it has changed since. "
                 f"The old one is in {folders.tilde(copy)}."
@@ -92,6 +97,8 @@ class Alternatives(Change):
     """A group as it was. It is recorded first, and so restored once its choices are back."""
 
     group: dict[str, Any]
+
+    follows_up: ClassVar = True
 
     def revert(self, reverting: Reverting) -> None:
         before = Group(**self.group)

@@ -5,10 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 from gpusetup.base import files
+from gpusetup.host.foreign_files import foreign_files
+from gpusetup.host.processes import processes_using
 from gpusetup.packages.package import spellings
 from gpusetup.packages.system import package_manager
 from gpusetup.purge.plan import PurgePlan
-from gpusetup.purge.reading.processes import processes_using
+from gpusetup.records.manifest import Manifest
+from gpusetup.records.own_files import OwnFiles
 
 
 class Effects:
@@ -50,6 +53,22 @@ class Effects:
             if top and os.path.isfile(name) and not os.path.islink(name):
                 sizes[top] = max(0, sizes[top] - os.lstat(name).st_size)
         return sizes
+
+    @cached_property
+    def foreign(self) -> dict[Path, str]:
+        """What goes along without being CUDA's, each with the reason to think so."""
+        found = {
+            top / name: why
+            for top in filter(files.is_real_folder, self._plan.system.paths)
+            for name, why in foreign_files(top).items()
+            if str(top / name) not in self._package_files
+        }
+        for top in (p for p in self._plan.system.paths if Manifest.read(p)):
+            found |= {top / n: "added or changed" for n in OwnFiles().sort_out(top).outline}
+        for package in self._plan.system.packages:
+            changed = package_manager().changed_files(package.id)
+            found |= {Path(name): f"changed from {package.name}'s" for name in changed}
+        return found
 
     @cached_property
     def processes(self) -> list[str]:

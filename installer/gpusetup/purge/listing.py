@@ -2,7 +2,7 @@
 
 import difflib
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from gpusetup.base import folders
@@ -36,6 +36,7 @@ def listing(plan: PurgePlan, effects: Effects) -> list[str]:
     sections = {
         "Packages to purge:": _columns(packages),
         "Files to remove:": _columns(paths),
+        "Not CUDA's, and removed along with it:": _foreign(effects.foreign),
         "Changes:": changes,
         "Kept:": kept,
         "Packages that are left to you:": [plan.command_for_user] if plan.command_for_user else [],
@@ -63,6 +64,17 @@ def closing_notes(plan: PurgePlan, running: list[str]) -> list[str]:
     if plan.takes_driver:
         notes.append("A reboot is due: the driver's module stays loaded until then.")
     return notes
+
+
+def _foreign(found: Mapping[Path, str]) -> list[str]:
+    """One line for each folder that holds several."""
+    groups: dict[tuple[Path, str], list[str]] = {}
+    for path, why in found.items():
+        groups.setdefault((path.parent, why), []).append(path.name)
+    return [
+        f"{folder / names[0]}: {why}" if len(names) == 1 else f"{listed(names)} in {folder}: {why}"
+        for (folder, why), names in groups.items()
+    ]
 
 
 def _remark(on_hold: bool, present: bool) -> str:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from gpusetup.records.stacks import Stack, installed_stacks
+from gpusetup.records.stacks import Stack, installed_stacks, require_in_place
 
 
 def stack_environment(stack: Stack, inherited: Mapping[str, str]) -> dict[str, str]:
     """`inherited` with this stack put first, and every other stack taken out."""
-    everyone = [*installed_stacks(), stack]
+    everyone = [*installed_stacks(), require_in_place(stack)]
     ours = {entry for s in everyone for entry in (*s.path_entries, *s.library_entries)}
     set_by_stacks = {item for s in everyone for item in s.variables.items()}
     environment = {

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpusetup.base import files
 
@@ -15,6 +17,7 @@ MANIFEST = ".gpusetup-files.json"
 # Size, mtime in seconds, and SHA-256. A link has "-> target" in place of the hash.
 FileEntry = tuple[int, int, str]
 _LINK = "-> "
+_BYTECODE_CACHE = re.compile(r"(^|/)__pycache__/[^/]+\.pyc(\.\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,13 @@ class Manifest:
 
     @classmethod
     def read(cls, tree: Path) -> "Manifest | None":
-        data = files.read_versioned(tree / MANIFEST, FORMAT)
-        return cls(data["inputs"], data["files"]) if data else None
+        return files.read_record(tree / MANIFEST, FORMAT, cls._from_json)
+
+    @classmethod
+    def _from_json(cls, data: dict[str, Any]) -> "Manifest":
+        if not all(isinstance(content, str) for _, _, content in data["files"].values()):
+            raise TypeError
+        return cls(data["inputs"], data["files"])
 
     @classmethod
     def seal(cls, tree: Path, inputs: str, hashes: Mapping[str, str]) -> "Manifest":
@@ -33,7 +41,7 @@ class Manifest:
         start, entries = len(str(tree)) + 1, {}
         for file in files.walk_files(tree):
             name = file.path[start:]
-            if ".pyc." in file.name:
+            if ".pyc." in file.name and is_bytecode_cache(name):
                 continue  # bytecode that a running Python is just writing
             facts = file.stat(follow_symlinks=False)
             if stat.S_ISREG(facts.st_mode):
@@ -48,14 +56,14 @@ class Manifest:
     def write(self, tree: Path) -> None:
         files.write_atomically(tree / MANIFEST, self.to_bytes(), 0o644)
 
-    def additions(self, tree: Path) -> list[str]:
-        start = len(str(tree)) + 1
-        found = (entry.path[start:] for entry in files.walk_files(tree))
-        return [name for name in found if name not in self.entries and not is_derived(name)]
-
 
 def is_derived(name: str) -> bool:
-    return name.endswith((".pyc", MANIFEST))
+    return name == MANIFEST or is_bytecode_cache(name)
+
+
+def is_bytecode_cache(name: str) -> bool:
+    """Python reads these only beside their source. Any other .pyc may be a program's only copy."""
+    return "__pycache__/" in name and bool(_BYTECODE_CACHE.search(name))
 
 
 def _protect(path: str, facts: os.stat_result) -> None:

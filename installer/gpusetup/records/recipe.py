@@ -54,8 +54,7 @@ class Recipe:
 
 
 def read_recipe(folder: Path) -> Recipe | None:
-    data = files.read_versioned(folder / RECIPE, FORMAT)
-    return Recipe.from_json(data) if data else None
+    return files.read_record(folder / RECIPE, FORMAT, Recipe.from_json)
 
 
 def source_of(folder: Path) -> Path | None:

@@ -1,17 +1,20 @@
 """Installed stacks: where their parts lie, and the record that each keeps of itself."""
 
 import os
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gpusetup.base import files, folders
-from gpusetup.base.errors import BadInput
+from gpusetup.base.errors import BadInput, Failure
 from gpusetup.model.frameworks import DEFAULT, framework_named
+from gpusetup.records.manifest import MANIFEST
 
 FORMAT = 1
 RECORD = "stack.json"
 TREES = ("toolkit", "cudnn", "python", "env")
+PARTS = ("cuda", "cudnn", "python", "framework")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Stack:
     library_entries: tuple[str, ...] = ()
     variables: dict[str, str] = field(default_factory=dict)
     library_files: dict[str, str] = field(default_factory=dict)  # the path of each of `libraries`
+    # Where it was installed, if it has been moved or copied since. Its paths still lead there.
+    made_in: Path | None = None
 
     @property
     def python(self) -> Path | None:
@@ -43,22 +48,25 @@ class Stack:
 
     def to_json(self) -> dict[str, Any]:
         stored = {"root" if name == "folder" else name: value for name, value in vars(self).items()}
+        del stored["made_in"]
         return {"format": FORMAT, **stored}
 
     @classmethod
     def from_json(cls, data: dict[str, Any], folder: Path) -> "Stack":
+        made_in = Path(data.get("root", folder))
         return cls(
             name=data["name"],
             folder=folder,
             scope=data["scope"],
-            versions=data["versions"],
+            versions={part: data["versions"][part] for part in PARTS},
             framework=data["framework"],
             libraries=tuple(data["libraries"]),
             toolkit=Path(data["toolkit"]) if data["toolkit"] else None,
             path_entries=tuple(data["path_entries"]),
             library_entries=tuple(data["library_entries"]),
-            variables=data["variables"],
-            library_files=data["library_files"],
+            variables=dict(data["variables"]),
+            library_files=dict(data["library_files"]),
+            made_in=None if files.is_same_place(made_in, folder) else made_in,
         )
 
 
@@ -84,21 +92,64 @@ def everyones_default_link() -> Path:
 
 
 def read_stack(folder: Path) -> Stack | None:
-    data = files.read_versioned(folder / RECORD, FORMAT)
-    return Stack.from_json(data, folder) if data else None
+    return files.read_record(folder / RECORD, FORMAT, lambda data: Stack.from_json(data, folder))
+
+
+def is_of_another_home(folder: Path) -> bool:
+    """Whether it is the private stack of which this home has a copy, or which has moved here."""
+    here = own_folder() / folder.name
+    alike = folder.parts[-3:] == here.parts[-3:] and os.path.isdir(here)
+    if not alike or files.is_same_place(folder, here):
+        return False
+    return not (registries()[0] / registry_name(folder)).is_symlink()
+
+
+def moved_from(folder: Path) -> Path | None:
+    """Where a stack was, if it is there no longer: root's records know it by that name."""
+    stack = read_stack(folder)
+    return stack.made_in if stack and stack.made_in and not os.path.exists(stack.made_in) else None
+
+
+def default_folder() -> Path | None:
+    """Of the user's own default."""
+    if not (target := files.link_target(default_link())):
+        return None
+    return own_folder() / Path(target).name if is_of_another_home(Path(target)) else Path(target)
 
 
 def installed_stacks() -> list[Stack]:
-    places = sorted(own_folder().glob("[!.]*"))
-    links = [link for registry in registries() for link in sorted(registry.glob("[!.]*"))]
-    targets = map(files.link_target, [*links, default_link()])
-    places += [Path(target) for target in targets if target]
-    return [stack for folder in dict.fromkeys(places) if (stack := read_stack(folder))]
+    return [stack for folder in _known_folders() if (stack := read_stack(folder))]
+
+
+def damaged_stacks() -> list[Path]:
+    """The folders of those whose record cannot be read."""
+    return [
+        folder
+        for folder in _known_folders()
+        if any(os.path.exists(folder / name) for name in (RECORD, MANIFEST))
+        and not read_stack(folder)
+    ]
+
+
+def damaged_stack(text: str | None) -> Path | None:
+    """The one of that name, or else the default."""
+    damaged = damaged_stacks()
+    if text is None:
+        return folder if (folder := default_folder()) in damaged else None
+    if not damaged:
+        return None
+    from gpusetup.catalog.stack_names import stack_name
+
+    return next((f for f in damaged if f.name in (text, stack_name(text))), None)
+
+
+def registered_folders() -> list[Path]:
+    links = (link for registry in registries() for link in sorted(registry.glob("[!.]*")))
+    return [Path(target) for target in map(files.link_target, links) if target]
 
 
 def own_default() -> Stack | None:
-    target = files.link_target(default_link())
-    return read_stack(Path(target)) if target else None
+    return read_stack(folder) if (folder := default_folder()) else None
 
 
 def default_stack() -> Stack | None:
@@ -129,7 +180,10 @@ def find_stack(text: str) -> Stack | None:
 
 
 def require_stack(text: str | None) -> Stack:
-    if stack := find_stack(text) if text else default_stack():
+    stack = find_stack(text) if text else default_stack()
+    if not (text and stack) and (folder := damaged_stack(text)):
+        raise BadInput(*record_damage(folder))
+    if stack:
         return stack
     names = ", ".join(stack.name for stack in installed_stacks())
     have = f"Installed: {names}. " if names else ""
@@ -138,6 +192,38 @@ def require_stack(text: str | None) -> Stack:
         raise BadInput(f"No stack called {text} is installed.", hint)
     hint = "Name one with --profile." if names else "To add one: gpusetup install"
     raise BadInput("There is no default stack.", have + hint)
+
+
+def require_in_place(stack: Stack) -> Stack:
+    if stack.made_in:
+        raise Failure(*displacement(stack))
+    return stack
+
+
+def record_damage(folder: Path) -> tuple[str, str]:
+    """The cause and the cure."""
+    return (
+        f"{folders.tilde(folder / RECORD)} is missing or damaged.",
+        f"{_repair(folder)}. Your packages and files stay.",
+    )
+
+
+def displacement(stack: Stack) -> tuple[str, str]:
+    """The cause and the cure."""
+    return (
+        f"{stack.name} was moved or copied from {stack.made_in}, and its paths still lead there.",
+        f"{_repair(stack.folder)}. Your packages and files stay.",
+    )
+
+
+def _repair(folder: Path) -> str:
+    prefix = "" if folder.parent == own_folder() else f" --prefix {shlex.quote(str(folder.parent))}"
+    return f"Run `gpusetup install --profile {folder.name}{prefix}`, which repairs it"
+
+
+def _known_folders() -> list[Path]:
+    own = sorted(own_folder().glob("[!.]*"))
+    return list(dict.fromkeys([*own, *registered_folders(), *filter(None, [default_folder()])]))
 
 
 def _stack_for_folder(folder: Path, stacks: list[Stack]) -> Stack | None:

@@ -3,12 +3,15 @@
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from gpusetup.base import files, folders
 from gpusetup.records.manifest import FileEntry
 
 FORMAT = 1
 FOLDER = folders.SYSTEM_RECORDS / "parts"
+# The content of the components' `extras`. It is one list, since toolkits overwrite each other's.
+EXTRAS = folders.SYSTEM_RECORDS / "extras.json"
 
 
 @dataclass
@@ -53,10 +56,32 @@ def components_used_by(stack: Path) -> list[SystemComponent]:
 
 
 def load_component(record: Path) -> SystemComponent | None:
-    data = files.read_versioned(record, FORMAT)
-    if data is None:
-        return None
-    if os.geteuid() == 0:
+    component = files.read_record(record, FORMAT, _from_json)
+    if component and os.geteuid() == 0:
         files.require_root_only(record)
-    del data["format"]
-    return SystemComponent(**data)
+    return component
+
+
+def damaged_component_records() -> list[Path]:
+    return [record for record in sorted(FOLDER.glob("*.json")) if not load_component(record)]
+
+
+def read_extras() -> dict[str, str]:
+    return files.read_record(EXTRAS, FORMAT, lambda data: dict(data["files"])) or {}
+
+
+def recorded_contents(component: SystemComponent) -> dict[str, str]:
+    """Of what it has outside a toolkit's own list of files."""
+    return read_extras() | {path: entry[2] for path, entry in component.files.items()}
+
+
+def unneeded_extras_record() -> bool:
+    return EXTRAS.exists() and not any(component.extras for component in read_components())
+
+
+def extras_to_bytes(contents: dict[str, str]) -> bytes:
+    return files.json_bytes({"format": FORMAT, "files": contents})
+
+
+def _from_json(data: dict[str, Any]) -> SystemComponent:
+    return SystemComponent(**{key: value for key, value in data.items() if key != "format"})

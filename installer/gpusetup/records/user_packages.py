@@ -1,7 +1,11 @@
 """Tells what the user did with pip in a stack's environment from what the lock put there."""
 
 import json
+import os
+import re
+import shlex
 from pathlib import Path
+from typing import Any
 
 from gpusetup.base import files, moving
 from gpusetup.fetch.wheels import distributions, recorded_files
@@ -9,6 +13,8 @@ from gpusetup.fetch.wheels import distributions, recorded_files
 FORMAT = 1
 ORIGINALS = ".gpusetup-packages.json"  # each locked package's .dist-info name and files
 CONSTRAINTS = "constraints.txt"  # the bounds without which the framework breaks
+# The long form is for a path that `#!` cannot take, such as one with a space.
+_SCRIPT_START = re.compile(rb"#!/bin/sh\n'''exec' .*\n' '''\n|#!\S+\n")
 
 
 def record_originals(environment: Path) -> None:
@@ -62,13 +68,36 @@ def hand_over(old: Path, new: Path, additions: list[str]) -> list[str]:
     return left_behind
 
 
+def replaced_by(backup: Path, fresh: Path) -> list[str]:
+    """The files of a fresh environment that pip had removed, where the backup was taken."""
+    locked, names = _originals(fresh), []
+    for project, info in distributions(backup).items():
+        if project in locked and locked[project][0] != info.name:
+            theirs = recorded_files(info, backup)
+            names += [name for name in locked[project][1] if name not in theirs]
+    return names
+
+
+def repoint_scripts(environment: Path, names: list[str], former: Path) -> None:
+    """pip writes the interpreter's path into each command, and the environment has moved."""
+    old, python = os.fsencode(f"{former}/bin/python"), shlex.quote(f"{environment}/bin/python")
+    new = os.fsencode(f"#!/bin/sh\n'''exec' {python} \"$0\" \"$@\"\n' '''\n")
+    for script in (environment / name for name in names if os.path.dirname(name) == "bin"):
+        if script.is_file() and not script.is_symlink():
+            text = script.read_bytes()
+            if (start := _SCRIPT_START.match(text)) and old in start[0]:
+                files.write_atomically(script, new + text[start.end() :])
+
+
 def version_of(dist_info: Path) -> str:
     return dist_info.name.removesuffix(".dist-info").rpartition("-")[2]
 
 
 def _originals(environment: Path) -> dict[str, tuple[str, list[str]]]:
-    data = files.read_versioned(environment / ORIGINALS, FORMAT)
-    return data["packages"] if data else {}
+    def parse(data: dict[str, Any]) -> dict[str, tuple[str, list[str]]]:
+        return {project: (info, list(names)) for project, (info, names) in data["packages"].items()}
+
+    return files.read_record(environment / ORIGINALS, FORMAT, parse) or {}
 
 
 def _is_permitted(project: str, dist_info: Path, environment: Path) -> bool:

@@ -7,13 +7,16 @@ from typing import ClassVar
 
 from gpusetup.base import files, folders, moving
 from gpusetup.base.programs import run_program
-from gpusetup.records.manifest import Manifest
-from gpusetup.transaction.changes import Change, Reverting
+from gpusetup.transaction.changes import Backup, Change, Reverting
+from gpusetup.transaction.disposal import Disposal
 
 
 @dataclass(frozen=True)
 class MadeFolder(Change):
     path: str
+
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
 
     def revert(self, reverting: Reverting) -> None:
         files.remove_if_empty(Path(self.path))
@@ -25,66 +28,49 @@ class Created(Change):
 
     path: str
 
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
+
     def describe_revert(self) -> str:
         return f"remove {folders.tilde(self.path)}" if os.path.isdir(self.path) else ""
 
     def revert(self, reverting: Reverting) -> None:
-        path = Path(self.path)
-        files.draft_of(path).unlink(missing_ok=True)
-        if not os.path.lexists(path):
-            return
-        if path.is_symlink() or reverting.committed_at is None:
-            files.remove(path)
-        elif path.is_dir():
-            self._keep_users_files(path, reverting)
-            files.remove(path)
-        elif reverting.changed_since(path):
-            reverting.notes.append(f"Kept {folders.tilde(path)}: it has changed since.")
-        else:
-            path.unlink()
-
-    def _keep_users_files(self, tree: Path, reverting: Reverting) -> None:
-        start, manifest = len(self.path) + 1, Manifest.read(tree)
-        names = {
-            entry.path[start:]
-            for entry in files.walk_files(tree)
-            if not entry.name.endswith(".pyc") and reverting.changed_since(Path(entry.path))
-        }
-        names.update(manifest.additions(tree) if manifest else ())
-        if names:
-            place = reverting.keep_in / self.path.lstrip("/")
-            moving.carry_over(tree, place, sorted(names))
-            reverting.notes.append(
-                f"Kept what was added to or changed in {folders.tilde(tree)} since "
-                f"(such as {min(names)}): it is in {folders.tilde(place)}."
-            )
+        files.remove_draft(Path(self.path))
+        reverting.disposal.remove(Path(self.path))
 
 
 @dataclass(frozen=True)
 class MovedAside(Change):
     path: str
     backup: str
-    discard: bool = False  # the backup goes once the run is committed
+    discard: bool = False  # the backup is disposed of once the run is committed
 
     stored_as: ClassVar = {"backup": "held"}
+
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
+
+    def backups(self) -> list[Backup]:
+        return [Backup(Path(self.backup), Path(self.path))]
 
     def describe_revert(self) -> str:
         return "" if self.discard else f"restore {folders.tilde(self.path)}"
 
     def revert(self, reverting: Reverting) -> None:
         path, backup = Path(self.path), Path(self.backup)
+        if moving.is_half_moved(backup):
+            reverting.disposal.remove(path, copies=[backup])
+        elif self.discard and os.path.lexists(backup):
+            reverting.disposal.remove(path)  # the rest of a rollback needs the old one in place
         if not moving.move_back(path, backup):
-            place = reverting.keep_in / self.path.lstrip("/")
-            place.parent.mkdir(parents=True, exist_ok=True)
-            files.remove(place)
-            moving.move_aside(backup, place)
+            place = reverting.disposal.keep(backup, path)
             reverting.notes.append(
                 f"Kept the new {folders.tilde(path)}. The old one is in {folders.tilde(place)}."
             )
 
-    def finish(self) -> None:
+    def clean_up(self, disposal: Disposal) -> None:
         if self.discard:
-            files.remove(Path(self.backup))
+            disposal.remove(Path(self.backup), Path(self.path))
 
 
 @dataclass(frozen=True)
@@ -95,18 +81,28 @@ class Rewritten(Change):
     backup: str
     mtime_ns: int
 
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
+
+    def backups(self) -> list[Backup]:
+        return [Backup(Path(self.backup), Path(self.path))]
+
     def describe_revert(self) -> str:
         own = self.path.startswith((str(folders.SYSTEM_RECORDS), str(folders.data())))
         return "" if own else f"restore {folders.tilde(self.path)}"
 
     def revert(self, reverting: Reverting) -> None:
         path, before = Path(self.path), Path(self.backup).read_bytes()
-        files.draft_of(path).unlink(missing_ok=True)
-        if path.exists() and path.read_bytes() == before:
+        files.remove_draft(path)
+        if path.is_file() and path.read_bytes() == before:
             return
-        if reverting.committed_at and (not path.exists() or reverting.changed_since(path)):
+        gone = not path.exists()
+        if not path.parent.is_dir() or (
+            reverting.committed_at and (gone or reverting.changed_since(path))
+        ):
             reverting.notes.append(f"Kept {folders.tilde(path)} as it is: it has changed since.")
             return
+        reverting.disposal.before_replacing(path)
         files.write_atomically(path, before)
         os.utime(path, ns=(self.mtime_ns, self.mtime_ns))
 
@@ -117,19 +113,40 @@ class Relinked(Change):
 
     links: dict[str, list[str | None]]
 
+    def touches(self) -> list[Path]:
+        return list(map(Path, self.links))
+
     def revert(self, reverting: Reverting) -> None:
         for name, (before, after) in self.links.items():
             path, now = Path(name), files.link_target(name)
-            files.draft_of(path).unlink(missing_ok=True)
+            files.remove_draft(path)
             if now == before or not path.parent.is_dir():
                 continue
             taken = now is None and os.path.lexists(path)
             if taken or (reverting.committed_at and now != after):
                 reverting.notes.append(f"Kept {folders.tilde(path)}: it has changed since.")
-            elif before is None:
+                continue
+            if now != after:
+                reverting.disposal.before_replacing(path)
+            if before is None:
                 path.unlink()
             else:
                 files.link_atomically(path, before)
+
+
+@dataclass(frozen=True)
+class DroppedLink(Change):
+    """A link that goes at the end of the run. Until then, it shows where the run was at work."""
+
+    path: str
+    target: str
+
+    def revert(self, reverting: Reverting) -> None:
+        """Nothing happens before the end."""
+
+    def clean_up(self, disposal: Disposal) -> None:
+        if files.link_target(self.path) == self.target and not os.path.lexists(self.target):
+            os.unlink(self.path)
 
 
 @dataclass(frozen=True)
@@ -138,10 +155,13 @@ class Scratch(Change):
 
     path: str
 
-    def revert(self, reverting: Reverting) -> None:
-        self.finish()
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
 
-    def finish(self) -> None:
+    def revert(self, reverting: Reverting) -> None:
+        self.clean_up(reverting.disposal)
+
+    def clean_up(self, disposal: Disposal) -> None:
         files.remove(Path(self.path))
 
 
@@ -154,7 +174,7 @@ class EmptiedFolder(Change):
     def revert(self, reverting: Reverting) -> None:
         """Nothing happens before the end, and what is restored brings its folders back."""
 
-    def finish(self) -> None:
+    def clean_up(self, disposal: Disposal) -> None:
         files.remove_if_empty(Path(self.path))
 
 
@@ -162,8 +182,10 @@ class EmptiedFolder(Change):
 class LoaderCache(Change):
     """Recorded before libraries come or go, and so reverted after they are back."""
 
-    def revert(self, reverting: Reverting) -> None:
-        self.finish()
+    follows_up: ClassVar = True
 
-    def finish(self) -> None:
+    def revert(self, reverting: Reverting) -> None:
+        self.clean_up(reverting.disposal)
+
+    def clean_up(self, disposal: Disposal) -> None:
         run_program(["ldconfig"], check=False)

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpusetup.transaction import ending
 from gpusetup.transaction.changes import Change, Reverting
+from gpusetup.transaction.disposal import Disposal
 from gpusetup.transaction.journal import Journal, journals_in
 from gpusetup.transaction.root import root_action
 
@@ -11,7 +13,8 @@ from gpusetup.transaction.root import root_action
 def installs_of(stack: Path | str, journals: Path) -> list[Journal]:
     wanted = ("install", str(stack))
     found = journals_in(journals)
-    return [run for run in found if (run.about.get("action"), run.about.get("stack")) == wanted]
+    found = [run for run in found if (run.about.get("action"), run.about.get("stack")) == wanted]
+    return [run for run in found if not (run.unfinished or run.problem)]
 
 
 @root_action
@@ -28,6 +31,6 @@ class ForgottenInstalls(Change):
     def revert(self, reverting: Reverting) -> None:
         """Nothing happens before the run is committed."""
 
-    def finish(self) -> None:
+    def clean_up(self, disposal: Disposal) -> None:
         for journal in installs_of(self.stack, Path(self.journals)):
-            journal.keep_only("purge")
+            disposal.notes_on_other_runs += ending.forget(journal, "purge", beside=disposal)

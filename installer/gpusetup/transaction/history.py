@@ -1,11 +1,15 @@
-"""Finished runs that can still be undone. A run has a user's half, root's half, or both."""
+"""The runs that have a journal. A run has a user's half, root's half, or both."""
 
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpusetup.transaction.journal import SYSTEM_JOURNALS, Journal, journals_in, user_journals
+from gpusetup.base import files, folders
+from gpusetup.records.recipe import Recipe
+from gpusetup.transaction.journal import Journal, journals_in, user_journals
 from gpusetup.transaction.run_info import RunInfo
+from gpusetup.transaction.stored_journal import FORMAT, SYSTEM_JOURNALS
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,13 @@ class Run:
 
     @property
     def about(self) -> RunInfo:
-        return self.halves[0].about
+        return next((half.about for half in self.halves if half.about), RunInfo())
+
+    @property
+    def title(self) -> str:
+        started = time.localtime(int(self.id.partition("-")[0]) / 1e9)
+        what = self.about.get("action", "run") + (f" of {self.stack.name}" if self.stack else "")
+        return f"the {what} ({time.strftime('%Y-%m-%d %H:%M', started)})"
 
     @property
     def stack(self) -> Path | None:
@@ -28,7 +38,50 @@ class Run:
 
     @property
     def is_mine(self) -> bool:
-        return self.user is not None or self.about.get("uid") == os.getuid()
+        if self.user is not None:
+            return True
+        in_another_home = os.path.exists(self.about.get("user_journal", ""))
+        return self.about.get("uid") == os.getuid() and not in_another_home
+
+    @property
+    def committed(self) -> bool:
+        """Root's half is marked first. The first release began with the user's."""
+        return any(half.committed for half in self.halves)
+
+    @property
+    def undoing(self) -> bool:
+        return any(half.undoing for half in self.halves)
+
+    @property
+    def stuck(self) -> bool:
+        return any(half.stuck for half in self.halves)
+
+    @property
+    def unfinished(self) -> bool:
+        """One that cannot be undone has no journal once it is finished."""
+        return any(half.unfinished or not half.undoable for half in self.halves)
+
+    @property
+    def problem(self) -> str | None:
+        """Why it can be neither finished nor undone here, if so."""
+        if self.is_from_elsewhere and not self.committed:
+            return f"only {self.about.get('host')}, where it ran, knows whether it succeeded"
+        if problem := next(filter(None, (half.problem for half in self.halves)), None):
+            return problem
+        if self.about.get("action") == "uninstall" and not (self.unfinished or self.recipe):
+            return f"{folders.tilde(self.halves[0].folder / 'about.json')} is damaged"
+        return None
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """An uninstall is undone by building this again."""
+        about = self.halves[0].folder / "about.json"
+        return files.read_record(about, FORMAT, lambda data: Recipe.from_json(data["recipe"]))
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it waits for the user, if so."""
+        return self.problem or ("a change could not be rolled back" if self.stuck else None)
 
     @property
     def is_from_elsewhere(self) -> bool:
@@ -41,9 +94,11 @@ def all_runs() -> list[Run]:
     """The newest first, unfinished ones included."""
     mine = {journal.id: journal for journal in journals_in(user_journals())}
     system = {journal.id: journal for journal in journals_in(SYSTEM_JOURNALS)}
+    for id in mine.keys() & system.keys():
+        if (original := mine[id].copied_from) and os.path.exists(original):
+            del system[id]  # in a copied home, root's half is the original's
     return [Run(id, mine.get(id), system.get(id)) for id in sorted({*mine, *system}, reverse=True)]
 
 
 def finished_runs() -> list[Run]:
-    runs = (run for run in all_runs() if not any(half.unfinished for half in run.halves))
-    return [run for run in runs if not run.is_from_elsewhere]
+    return [run for run in all_runs() if not (run.unfinished or run.is_from_elsewhere)]

@@ -1,24 +1,18 @@
-"""The journal of one run: how to undo each change, on disk before the change is made.
+"""The journal of one run: how to undo each change, on disk before the change is made."""
 
-A journal is a folder. `about.json` says what the run was, `changes.jsonl` has one change a line,
-and `held/` has the backups. Empty marker files give its state:
-
-    open              the run has not ended; without `committed` it is to be rolled back
-    committed         the run succeeded; with `open`, its tidying up is still to be done
-    undoing           `undo` has begun, and is to be finished
-"""
-
-import json
+import hashlib
 import os
+import re
 import time
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import cast
 
 from gpusetup.base import files, folders, moving
 from gpusetup.base.errors import Failure
-from gpusetup.transaction.changes import Change, Reverting, change_from_json
+from gpusetup.records.manifest import Manifest
+from gpusetup.records.own_files import listed_above
+from gpusetup.transaction import ending
+from gpusetup.transaction.changes import Change
 from gpusetup.transaction.file_changes import (
     Created,
     MadeFolder,
@@ -28,9 +22,7 @@ from gpusetup.transaction.file_changes import (
     Scratch,
 )
 from gpusetup.transaction.run_info import RunInfo
-
-FORMAT = 1
-SYSTEM_JOURNALS = folders.SYSTEM_RECORDS / "journal"
+from gpusetup.transaction.stored_journal import StoredJournal
 
 
 def user_journals() -> Path:
@@ -42,61 +34,37 @@ def new_run_id() -> str:
     return f"{time.time_ns():020d}-{os.getpid()}"
 
 
+def is_run_id(name: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]+(-[0-9]+)?", name))
+
+
 def journals_in(folder: Path) -> list["Journal"]:
-    return [Journal(path) for path in sorted(folder.glob("[0-9]*"))]
+    return [Journal(path) for path in sorted(folder.glob("[0-9]*")) if is_run_id(path.name)]
 
 
-class Journal:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.id = folder.name
-        self.step = ""  # the step on whose behalf changes are recorded
-        self._lines = folder / "changes.jsonl"
+class Journal(StoredJournal):
+    step = ""  # the step on whose behalf changes are recorded
 
     @classmethod
     def begin(cls, folder: Path, about: RunInfo) -> "Journal":
-        (folder / "held").mkdir(mode=0o700, parents=True)
+        journal = cls(folder)
+        journal.held.mkdir(mode=0o700, parents=True)
         (folder / "open").touch()
-        (folder / "changes.jsonl").touch()
-        files.write_atomically(folder / "about.json", files.json_bytes({"format": FORMAT, **about}))
+        journal.lines.path.touch()
+        journal.update_about(about)
         files.sync_folder(folder.parent)
-        return cls(folder)
-
-    @cached_property
-    def about(self) -> RunInfo:
-        return cast(RunInfo, files.read_versioned(self.folder / "about.json", FORMAT) or {})
-
-    @property
-    def committed(self) -> bool:
-        return (self.folder / "committed").exists()
-
-    @property
-    def undoing(self) -> bool:
-        return (self.folder / "undoing").exists()
-
-    @property
-    def unfinished(self) -> bool:
-        return not self.committed or self.undoing or (self.folder / "open").exists()
-
-    def changes(self) -> list[Change]:
-        return [change for _, _, change in self._entries()]
-
-    def changes_by_step(self) -> list[tuple[str, Change]]:
-        return [(step, change) for _, step, change in self._entries()]
-
-    def steps(self) -> list[str]:
-        return list(dict.fromkeys(step for _, step, _ in self._entries()))
+        return journal
 
     def record(self, change: Change) -> None:
         """Call this before acting."""
-        with self._lines.open("ab") as file:
-            file.write(self._line(self.step, change))
-            file.flush()
-            os.fsync(file.fileno())
+        self.lines.append(self.step, change)
+        self.unsealed -= {backup.path for backup in change.backups()}
 
     def new_backup_path(self, name: str) -> Path:
-        """An unused path whose content stays until `undo` or `clean`."""
-        return self.folder / "held" / f"{time.time_ns()}-{name[:100]}"
+        """An unused path whose content, once a change names it, stays until `undo` or `clean`."""
+        path = self.held / f"{time.time_ns()}-{name[:100]}"
+        self.unsealed.add(path)
+        return path
 
     def make_folder(self, folder: Path) -> None:
         for missing in reversed([p for p in (folder, *folder.parents) if not os.path.lexists(p)]):
@@ -110,7 +78,18 @@ class Journal:
         self.record(Created(str(path)))
         return backup
 
+    def will_build(self, tree: Path) -> Path | None:
+        """`will_create` for a tree that gets a list of its files, through `seal`."""
+        backup = self.will_create(tree)
+        self.unsealed.add(tree)
+        return backup
+
+    def seal(self, tree: Path, inputs: str, hashes: Mapping[str, str]) -> None:
+        Manifest.seal(tree, inputs, hashes).write(tree)
+        self.unsealed.discard(tree)
+
     def will_rewrite(self, path: Path) -> None:
+        self.note_own(listed_above(path))
         backup = self.new_backup_path(path.name)
         files.write_atomically(backup, path.read_bytes())
         self.record(Rewritten(str(path), str(backup), path.stat().st_mtime_ns))
@@ -120,6 +99,7 @@ class Journal:
             self.will_rewrite(path)
         else:
             self.will_create(path)
+        self.note_own({str(path): hashlib.sha256(content).hexdigest()})
         files.write_atomically(path, content, mode)
 
     def set_links(self, targets: Mapping[Path, str | None]) -> None:
@@ -141,16 +121,11 @@ class Journal:
 
     def set_aside(self, path: Path) -> Path:
         """Removes a path in a way that `undo` can revert. A link is moved, never followed."""
-        backup = self.new_backup_path(path.name)
-        self.record(MovedAside(str(path), str(backup)))
-        moving.move_aside(path, backup)
-        return backup
+        return self._move(path, self.new_backup_path(path.name), discard=False)
 
     def discard(self, path: Path) -> None:
-        """Removes a path for good once the run is committed. It needs no room elsewhere."""
-        backup = path.with_name(f".gpusetup-discarded-{time.time_ns()}")
-        self.record(MovedAside(str(path), str(backup), discard=True))
-        moving.move_aside(path, backup)
+        """Disposes of a path once the run is committed. It needs no room elsewhere until then."""
+        self._move(path, path.with_name(f".gpusetup-discarded-{time.time_ns()}"), discard=True)
 
     def scratch(self, parent: Path) -> Path:
         """A new private folder that is removed however the run ends."""
@@ -159,72 +134,16 @@ class Journal:
         folder.mkdir(mode=0o700)
         return folder
 
-    def mark(self, state: str) -> None:
-        (self.folder / state).touch()
-        files.sync_folder(self.folder)
-
-    def finish(self) -> list[str]:
+    def finish(self, may_forget: bool = True) -> list[str]:
         """Brings the run to its end, whichever that is. Returns notes for the user."""
+        if problem := self.problem:
+            raise Failure(f"A run cannot be finished: {problem}.", ending.WAY_OUT)
         if self.committed and not self.undoing:
-            self._clean_up()
-            return []
-        notes = self._revert()
-        self.delete()
-        return notes
+            return ending.tidy_up(self, may_forget)
+        return ending.revert(self)
 
-    def keep_only(self, step: str) -> None:
-        """Forgets the changes of every other step, which can then no longer be undone."""
-        lines = [self._line(name, change) for _, name, change in self._entries() if name == step]
-        if not lines:
-            self.delete()
-            return
-        files.write_atomically(self._lines, b"".join(lines))
-        about = {**self.about, "action": step, "stack": None}
-        files.write_atomically(self.folder / "about.json", files.json_bytes(about))
-
-    def delete(self) -> None:
-        # Without its list of changes, a half-deleted journal is harmless to roll back.
-        self._lines.unlink(missing_ok=True)
-        (self.folder / "committed").unlink(missing_ok=True)
-        files.remove(self.folder)
-
-    def _clean_up(self) -> None:
-        for change in reversed(self.changes()):
-            change.finish()
-        if self.about.get("undoable", True):
-            (self.folder / "open").unlink(missing_ok=True)
-        else:
-            self.delete()
-
-    def _revert(self) -> list[str]:
-        committed_at = (self.folder / "committed").stat().st_mtime if self.committed else None
-        reverting = Reverting(committed_at, self.folder.parent.parent / "kept" / self.id)
-        for offset, _, change in reversed(self._entries()):
-            try:
-                change.revert(reverting)
-            except (Failure, OSError) as error:
-                raise Failure(
-                    f"Could not roll back a change ({change.describe_revert() or change}): {error}",
-                    "Fix the cause, then run `gpusetup undo` to go on. "
-                    f"Nothing is lost: the backups are in {self.folder}.",
-                ) from error
-            # Reverting twice could remove what was restored since. Cutting needs no free space.
-            with self._lines.open("r+b") as file:
-                file.truncate(offset)
-                os.fsync(file.fileno())
-        return reverting.notes
-
-    def _entries(self) -> list[tuple[int, str, Change]]:
-        if not self._lines.exists():
-            return []
-        entries, offset = [], 0
-        # The piece after the last line end is empty, or a change that was never acted on.
-        for line in self._lines.read_bytes().split(b"\n")[:-1]:
-            data = json.loads(line)
-            entries.append((offset, data.pop("step"), change_from_json(data)))
-            offset += len(line) + 1
-        return entries
-
-    @staticmethod
-    def _line(step: str, change: Change) -> bytes:
-        return json.dumps({"step": step, **change.to_json()}).encode() + b"\n"
+    def _move(self, path: Path, backup: Path, discard: bool) -> Path:
+        self.note_own(listed_above(path))  # this run may go on to replace those lists
+        self.record(MovedAside(str(path), str(backup), discard))
+        moving.move_aside(path, backup)
+        return backup

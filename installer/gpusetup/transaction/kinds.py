@@ -10,6 +10,7 @@ KINDS = {
     "engine.file_changes.MovedAside": "transaction.file_changes:MovedAside",
     "engine.file_changes.Rewritten": "transaction.file_changes:Rewritten",
     "engine.file_changes.Relinked": "transaction.file_changes:Relinked",
+    "engine.file_changes.DroppedLink": "transaction.file_changes:DroppedLink",
     "engine.file_changes.Scratch": "transaction.file_changes:Scratch",
     "engine.file_changes.EmptiedFolder": "transaction.file_changes:EmptiedFolder",
     "engine.file_changes.LoaderCache": "transaction.file_changes:LoaderCache",

@@ -6,7 +6,6 @@ It takes its orders from the pipe alone, and reads no record that an ordinary us
 import importlib
 import json
 import os
-import re
 import signal
 import sys
 import traceback
@@ -18,11 +17,14 @@ from gpusetup.base import files, folders, log
 from gpusetup.base.errors import Failure
 from gpusetup.base.programs import SYSTEM_PATH
 from gpusetup.base.run_lock import run_lock
-from gpusetup.transaction.journal import SYSTEM_JOURNALS, Journal
+from gpusetup.transaction import ending
+from gpusetup.transaction.journal import Journal, is_run_id
 from gpusetup.transaction.root import ROOT_ACTIONS
 from gpusetup.transaction.run_info import RunInfo
+from gpusetup.transaction.stored_journal import SYSTEM_JOURNALS
 
 LOCK = Path("/run/gpusetup.lock")
+_BEGUN: dict[str, Journal] = {}  # they know what this process is still building
 
 
 def send(**message: object) -> None:
@@ -49,7 +51,7 @@ class Verbs:
             importlib.import_module(action.partition(":")[0])
         journal = _journal(id)
         if not journal.folder.exists():
-            journal = Journal.begin(journal.folder, about)
+            journal = _BEGUN[id] = Journal.begin(journal.folder, about)
             files.require_root_only(journal.folder)
         journal.step = step
         return ROOT_ACTIONS[action](journal, *values, **named)
@@ -58,15 +60,33 @@ class Verbs:
         for change in _journal(id).changes():
             change.prepare_revert()
 
-    def finish(self, id: str, mark: str | None = None) -> list[str]:
+    def commit(self, id: str) -> None:
+        _journal(id).mark("committed")
+
+    def finish(self, id: str, mark: str | None = None, own: bool = True) -> list[str]:
         journal = _journal(id)
         if not journal.folder.exists():
             return []
         if mark in ("committed", "undoing"):
             journal.mark(mark)
-        notes = journal.finish()
+        notes = journal.finish(may_forget=own)
         _remove_empty_folders()
         return notes
+
+    def give_up(self, id: str) -> list[str]:
+        return ending.give_up(_journal(id))
+
+    def make_room(self, stack: str) -> None:
+        from gpusetup.records.system_components import components_used_by
+        from gpusetup.transaction.full_disk import make_room
+
+        going = (c for c in components_used_by(Path(stack)) if c.owned and c.users == [stack])
+        make_room(folders.SYSTEM_RECORDS, [Path(c.folder) for c in going if c.kind == "toolkit"])
+
+    def not_ours(self, ids: list[str]) -> list[str]:
+        from gpusetup.transaction.inventory import not_ours_in
+
+        return [name for id in ids for name in not_ours_in(_journal(id))]
 
     def clean(self, ids: list[str]) -> int:
         freed = 0
@@ -80,13 +100,13 @@ class Verbs:
 
 
 def _journal(id: str) -> Journal:
-    if not re.fullmatch(r"[\d-]+", id):
+    if not is_run_id(id):
         raise Failure(f"{id!r} is not the id of a run.")
     folder = SYSTEM_JOURNALS / id
     for record in (folder / "changes.jsonl", folder / "about.json"):
         if record.exists():
             files.require_root_only(record)
-    return Journal(folder)
+    return _BEGUN.get(id) or Journal(folder)
 
 
 def _report(error: Exception, number: int) -> None:

@@ -11,6 +11,8 @@ class RunInfo(TypedDict, total=False):
     # The runner adds these.
     uid: int
     host: str
+    user_journal: str  # where the user's half was written
+    length: int  # of changes.jsonl at the commit
     # An uninstall is undone by installing again, from these.
     recipe: dict[str, Any] | None
     default_for: list[Literal["user", "everyone"]]

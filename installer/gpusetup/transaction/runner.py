@@ -13,17 +13,13 @@ from gpusetup.base.run_lock import run_lock
 from gpusetup.fetch.fetcher import Fetcher
 from gpusetup.fetch.sources import Sources
 from gpusetup.transaction import space
-from gpusetup.transaction.history import all_runs
-from gpusetup.transaction.journal import (
-    SYSTEM_JOURNALS,
-    Journal,
-    journals_in,
-    new_run_id,
-    user_journals,
-)
+from gpusetup.transaction.ending import WAY_OUT
+from gpusetup.transaction.history import Run, all_runs
+from gpusetup.transaction.journal import Journal, new_run_id, user_journals
 from gpusetup.transaction.root import RootWorker
 from gpusetup.transaction.run_info import RunInfo
 from gpusetup.transaction.step import Step, Work
+from gpusetup.transaction.stored_journal import SYSTEM_JOURNALS
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -33,7 +29,18 @@ class Runner:
 
     def __init__(self, root_worker: RootWorker) -> None:
         self.root_worker = root_worker
-        self.recovered = False
+        self.recovered_runs: list[RunInfo] = []
+        self.failures: dict[str, Failure] = {}  # by the id of each run that could not be recovered
+        self._notes: list[str] = []
+
+    @property
+    def recovered(self) -> bool:
+        return bool(self.recovered_runs)
+
+    def take_notes(self) -> list[str]:
+        """What recovery and the last commit have to tell, for the closing lines."""
+        notes, self._notes = self._notes, []
+        return notes
 
     def apply(
         self,
@@ -63,64 +70,93 @@ class Runner:
                     for process in work.background:
                         process.kill()
                         process.wait()
-        return work.notes
+        return [*work.notes, *self.take_notes()]
 
     def recover(self) -> None:
         for run in all_runs():
             # Somebody else's interrupted run can wait until we need root ourselves.
-            ours = run.is_mine or os.getuid() == 0 or "uid" not in run.about
-            if ours and any(half.unfinished for half in run.halves):
-                self._recover(run.id, run.user, run.system)
+            ours = os.getuid() == 0 or "uid" not in run.about
+            if run.unfinished and (run.is_mine or (ours and run.halves[0].unfinished)):
+                self._recover(run)
 
     def finish_run(
-        self, run: str, user: Journal | None, system: bool, mark: str | None
+        self, run: str, user: Journal | None, system: bool, mark: str | None, own: bool = True
     ) -> list[str]:
-        """Ends both halves of a run. The user's marker is the one that decides after a crash."""
+        """Ends both halves of a run; the second also if the first fails.
+
+        Only its `own` user may delete root's committed half, by which they learn of the commit.
+        """
+        ends: list[Callable[[], list[str]]] = [user.finish] if user else []
+        if system:
+            ends.insert(0, lambda: self.root_worker.request("finish", id=run, mark=mark, own=own))
+        notes, failures = [], []
         with _signals(signal.SIG_IGN):
             if user and mark:
                 user.mark(mark)
-            notes = list(self.root_worker.request("finish", id=run, mark=mark)) if system else []
-            return notes + (user.finish() if user else [])
+            for end in ends:
+                try:
+                    notes += end()
+                except Failure as failure:
+                    failures.append(failure)
+        if failures:
+            messages = [*(failure.message for failure in failures), *notes]
+            raise Failure("\n".join(messages), failures[0].hint)
+        return notes
 
-    def _recover(self, run: str, user: Journal | None, system: Journal | None) -> None:
-        halves = [half for half in (user, system) if half]
-        action = halves[0].about.get("action", "run")
-        if any(half.undoing for half in halves):
+    def _recover(self, run: Run) -> None:
+        if obstacle := run.obstacle:
+            self.failures[run.id] = Failure(f"Cannot finish {run.title}: {obstacle}.", WAY_OUT)
+            return
+        about, action = run.about, run.about.get("action", "run")
+        if run.undoing:
             mark, doing = "undoing", f"Finishing the interrupted undo of the last {action}."
-        elif halves[0].committed:
+        elif run.committed:
             mark, doing = "committed", f"Finishing an interrupted {action}."
         else:
             mark, doing = None, f"Rolling back an interrupted {action}."
         log.say(doing)
-        for note in self.finish_run(run, user, system is not None, mark):
-            log.say(note)
-        self.recovered = True
+        try:
+            self._notes += self.finish_run(run.id, run.user, bool(run.system), mark, run.is_mine)
+        except (Failure, OSError) as error:
+            hint = error.hint if isinstance(error, Failure) else WAY_OUT
+            self.failures[run.id] = Failure(str(error), hint)
+        else:
+            self.recovered_runs.append(about)
 
     @contextmanager
     def _all_or_nothing(self, about: RunInfo) -> Iterator[Journal]:
-        run = new_run_id()
+        id = new_run_id()
+        journal = Journal(user_journals() / id)
         about = {**about, "uid": os.getuid(), "host": os.uname().nodename}
-        self.root_worker.run, self.root_worker.used = {"id": run, "about": _for_root(about)}, False
-        journal = Journal(user_journals() / run)
+        about["user_journal"] = str(journal.folder)
+        self.root_worker.run, self.root_worker.used = {"id": id, "about": _for_root(about)}, False
+        roots = Journal(SYSTEM_JOURNALS / id)
         try:
-            yield Journal.begin(journal.folder, about)
+            yield (journal := Journal.begin(journal.folder, about))
+            with _signals(signal.SIG_IGN):
+                if self.root_worker.used:
+                    journal.mark("system")
+                    self.root_worker.request("commit", id=id)
+                else:
+                    journal.mark("committed")
         except BaseException as error:
-            log.say("Stopping, and rolling back what was changed.")
-            try:
-                self.finish_run(run, journal, self.root_worker.used, None)
-            except Failure as second:
-                first = str(error) or "Interrupted."
-                raise Failure(f"{first}\n{second.message}", second.hint) from error
-            log.say("Everything is as it was.")
-            raise
-        if self.root_worker.used:
-            journal.mark("system")
-        self.finish_run(run, journal, self.root_worker.used, "committed")
+            if not (journal.committed or roots.committed):
+                self._roll_back(journal, error)
+                raise
+        self._notes += self.finish_run(id, journal, self.root_worker.used, "committed")
+
+    def _roll_back(self, journal: Journal, error: BaseException) -> None:
+        log.say("Stopping, and rolling back what was changed.")
+        begun = journal if journal.folder.exists() else None
+        try:
+            self._notes += self.finish_run(journal.id, begun, self.root_worker.used, None)
+        except Failure as second:
+            first = str(error) or "Interrupted."
+            raise Failure(f"{first}\n{second.message}", second.hint) from error
+        log.say("Everything is as it was.")
 
     def _apply(self, step: Step, work: Work) -> None:
-        if step.needs_root and (others := self._others_interrupted()):
-            for journal in others:
-                self._recover(journal.id, None, journal)
+        if step.needs_root and self._recover_others():
             raise Failure("Another user's interrupted run was recovered first.", "Run this again.")
         started = time.monotonic()
         work.journal.step = self.root_worker.run["step"] = step.id
@@ -128,23 +164,38 @@ class Runner:
         step.apply(work)
         log.write(f"Step {step.id} took {time.monotonic() - started:.2f} s.")
 
-    def _others_interrupted(self) -> list[Journal]:
-        journals = journals_in(SYSTEM_JOURNALS)
-        return [
-            j for j in reversed(journals) if j.unfinished and j.id != self.root_worker.run["id"]
-        ]
+    def _recover_others(self) -> bool:
+        """Whether that may have changed what the plan was made from."""
+        before, known = len(self.recovered_runs), {*self.failures, self.root_worker.run["id"]}
+        for run in all_runs():
+            if run.system and run.system.unfinished and run.id not in known:
+                self._recover(run)
+                if run.id in self.failures:
+                    _warn(self.failures[run.id])
+        return len(self.recovered_runs) > before
 
 
 @contextmanager
-def locked() -> Iterator[Runner]:
+def locked(warn: bool = True) -> Iterator[Runner]:
+    """A run that cannot be recovered stops no other. Without `warn`, the caller reports it."""
     with (
         _signals(signal.default_int_handler),
         run_lock(folders.state() / "lock", log.say),
         closing(RootWorker(log.say)) as root_worker,
     ):
         runner = Runner(root_worker)
-        runner.recover()
-        yield runner
+        try:
+            runner.recover()
+            for failure in runner.failures.values() if warn else ():
+                _warn(failure)
+            yield runner
+        finally:
+            for note in runner.take_notes():
+                log.say(note)
+
+
+def _warn(failure: Failure) -> None:
+    log.say(f"warning: {failure.message}\n{failure.hint}")
 
 
 def _for_root(about: RunInfo) -> RunInfo:

@@ -7,8 +7,10 @@ from gpusetup.base import folders
 from gpusetup.base.units import counted
 from gpusetup.diagnose.doctor.facts import Facts
 from gpusetup.diagnose.doctor.finding import Finding, command
+from gpusetup.records import stacks
 from gpusetup.records.health import damaged_files
 from gpusetup.records.stacks import Stack
+from gpusetup.records.system_components import damaged_component_records
 from gpusetup.transaction.interrupted import has_interrupted_run
 
 
@@ -17,7 +19,8 @@ def findings(facts: Facts) -> Iterator[Finding]:
         cause = "A gpusetup run is under way, or was cut off and left its changes half made."
         fix = "If none is running, run the same command again, or `gpusetup undo`."
         yield Finding("interrupted-run", "warning", cause, fix)
-    if not (stack := facts.stack):
+    yield from _about_records()
+    if not (stack := facts.stack) or stack.made_in:
         return
     if damaged := damaged_files(stack):
         cause = (
@@ -29,6 +32,24 @@ def findings(facts: Facts) -> Iterator[Finding]:
     if stack.path_entries and on_path.isdisjoint(map(os.path.realpath, stack.path_entries)):
         fix = f'Run `eval "$(gpusetup env {stack.name})"`; `gpusetup use` sets it for new shells.'
         yield Finding("stack-not-active", "info", f"This shell does not use {stack.name}.", fix)
+
+
+def _about_records() -> Iterator[Finding]:
+    for folder in stacks.damaged_stacks():
+        yield Finding("record-damaged", "error", *stacks.record_damage(folder))
+    for record in damaged_component_records():
+        fix = "Run `gpusetup install` for each --system stack. `uninstall` then leaves that part."
+        yield Finding("record-damaged", "error", f"{record} is damaged.", fix)
+    for moved in (stack for stack in stacks.installed_stacks() if stack.made_in):
+        yield Finding("stack-moved", "error", *stacks.displacement(moved))
+    if has_interrupted_run(or_stuck=True):
+        from gpusetup.transaction.ending import WAY_OUT
+        from gpusetup.transaction.history import all_runs
+
+        for run in (run for run in all_runs() if run.is_mine and run.unfinished):
+            if obstacle := run.obstacle:
+                cause = f"gpusetup cannot finish {run.title}: {obstacle}."
+                yield Finding("stuck-run", "warning", cause, WAY_OUT)
 
 
 def repair(stack: Stack) -> str:

@@ -29,18 +29,24 @@ def is_current(content: bytes | None, inputs: str) -> bool:
     return len(blocks) == 1 and _seal(inputs, blocks[0]["body"]) in _marks(blocks[0])
 
 
+def may_be_edited(content: bytes | None) -> bool:
+    """Whether a block may hold lines of the user's. The first release's have no checksum."""
+    blocks = _BLOCK.finditer(content or b"")
+    return any(_checksum(found["body"]) not in _marks(found) for found in blocks)
+
+
 def with_block(content: bytes | None, body: bytes, inputs: str) -> bytes:
     """None stands for a file that is not there."""
 
     def block(added: list[bytes]) -> bytes:
-        marks = b" ".join([_seal(inputs, body), *added])
+        marks = b" ".join([_seal(inputs, body), _checksum(body), *added])
         return b"%b\n%b[%b]\n%b%b\n" % (BEGIN, _HEADER, marks, body, END)
 
     if content is None:
         return block([_NEW_FILE])
     if found := _BLOCK.search(content):
         rest = without_block(content[found.end() :]) or b""
-        return content[: found.start()] + block(_marks(found)[1:]) + rest
+        return content[: found.start()] + block([m for m in _marks(found) if m[:1] == b"+"]) + rest
     # The empty line also ends a last line that a backslash would continue.
     added = [_GAP] if content else []
     if content and not content.endswith(b"\n"):
@@ -71,6 +77,10 @@ def with_earlier_block(content: bytes | None, earlier: bytes | None) -> bytes | 
 
 def _marks(found: re.Match[bytes]) -> list[bytes]:
     return (found["marks"] or b"").split()
+
+
+def _checksum(body: bytes) -> bytes:
+    return b"=" + _seal("", body.replace(b"\r\n", b"\n"))
 
 
 def _seal(inputs: str, body: bytes) -> bytes:

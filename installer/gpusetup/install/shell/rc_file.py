@@ -7,7 +7,7 @@ from pathlib import Path
 from gpusetup.base import files, folders
 from gpusetup.base.errors import Refused
 from gpusetup.install.shell import block
-from gpusetup.transaction.changes import Change, Reverting
+from gpusetup.transaction.changes import Backup, Change, Reverting
 from gpusetup.transaction.journal import Journal
 
 LARGEST_RC = 16 << 20
@@ -124,20 +124,33 @@ class BlockChanged(Change):
     before: str
     after: str
 
+    def touches(self) -> list[Path]:
+        return [Path(self.path)]
+
+    def backups(self) -> list[Backup]:
+        edited = block.may_be_edited(_read(Path(self.before)))
+        before = Backup(Path(self.before), Path(self.path) if edited else None)
+        return [before, Backup(Path(self.after))]
+
     def describe_revert(self) -> str:
         verb = "restore" if block.block_in(_read(Path(self.before))) else "remove"
         return f"{verb} gpusetup's block in {folders.tilde(self.path)}"
 
     def revert(self, reverting: Reverting) -> None:
         path = Path(self.path)
-        files.draft_of(path).unlink(missing_ok=True)
+        files.remove_draft(path)
         now, before, after = (_read(Path(name)) for name in (self.path, self.before, self.after))
         if now == before:
             return
         if now == after or (reverting.committed_at is None and _is_torn(now, before, after)):
             _write(path, before)
         elif block.block_in(now) == block.block_in(after):
+            if block.may_be_edited(now):
+                reverting.disposal.keep_copy(path)
             _write(path, block.with_earlier_block(now, block.block_in(before)))
+        elif block.block_in(now) not in (None, block.block_in(before)):
+            name = folders.tilde(path)
+            reverting.notes.append(f"Kept gpusetup's block in {name}: it has changed since.")
 
 
 def _is_torn(now: bytes | None, before: bytes | None, after: bytes | None) -> bool:

@@ -21,6 +21,7 @@ class ShellStep(Step):
         self._stack, self._edit, self._everyone = stack, edit, everyone
         self._link = stacks.everyones_default_link() if everyone else stacks.default_link()
         self._target = str(stack.folder) if stack else None
+        self.notes: list[str] = []  # of the run, where this step is all of it
 
     @property
     def summary(self) -> str:

@@ -14,6 +14,7 @@ from gpusetup.model.artifact import Artifact
 from gpusetup.model.frameworks import FRAMEWORKS
 from gpusetup.model.lock import WHEELS
 from gpusetup.records import user_packages
+from gpusetup.records.stacks import read_stack
 from gpusetup.transaction.step import Work
 
 
@@ -78,3 +79,5 @@ class FrameworkStep(TreeStep):
                 f"Left out what you had installed and the profile rules out: {' '.join(left)}. "
                 "`gpusetup undo` brings the earlier environment back."
             )
+        if (stack := read_stack(self.layout.folder)) and stack.made_in:
+            user_packages.repoint_scripts(self.folder, added, stack.made_in / self.folder.name)

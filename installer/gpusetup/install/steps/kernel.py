@@ -32,20 +32,21 @@ class KernelStep(Step):
         return [f"write {folders.tilde(self._file)}"]
 
     def inspect(self) -> Status:
-        return DONE if read_text(self._file).encode() == self._specification() else NEEDED
+        return DONE if read_text(self._file).encode() == specification(self._stack) else NEEDED
 
     def apply(self, work: Work) -> None:
-        work.journal.write_file(self._file, self._specification())
+        work.journal.write_file(self._file, specification(self._stack))
 
-    def _specification(self) -> bytes:
-        stack = self._stack
-        # Jupyter fills in ${PATH}; with this, `!pip` in a notebook is the stack's too.
-        path = ":".join(entry.replace("$", "$$") for entry in stack.path_entries) + ":${PATH}"
-        return files.json_bytes(
-            {
-                "argv": [stack.python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
-                "display_name": f"{stack.name} (gpusetup)",
-                "language": "python",
-                "env": {"PATH": path},
-            }
-        )
+
+def specification(stack: Stack) -> bytes:
+    # Jupyter fills in ${PATH}; with this, `!pip` in a notebook is the stack's too.
+    path = ":".join(entry.replace("$", "$$") for entry in stack.path_entries) + ":${PATH}"
+    python = (stack.made_in or stack.folder) / "env/bin/python"
+    return files.json_bytes(
+        {
+            "argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+            "display_name": f"{stack.name} (gpusetup)",
+            "language": "python",
+            "env": {"PATH": path},
+        }
+    )

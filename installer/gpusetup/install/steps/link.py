@@ -69,13 +69,15 @@ class LinkStep(Step):
         links = {
             name: str(target)
             for name, target in self._links(found).items()
-            if name in ours or not os.path.lexists(self._folder / name)
+            if name in ours or _is_free_for(self._folder / name, target)
         }
         texts = self._scripts(stack, links, found) | {
             RECIPE: files.json_bytes(self._layout.recipe.to_json()),
             stacks.RECORD: files.json_bytes(stack.to_json()),
         }
-        for name in ours.keys() - links.keys() - texts.keys():
+        # A link that the user has pointed elsewhere is backed up like any other file.
+        changed = links.keys() & damaged(self._folder, ours)
+        for name in sorted(ours.keys() - links.keys() - texts.keys() | changed):
             if os.path.lexists(self._folder / name):
                 work.journal.set_aside(self._folder / name)
         work.journal.set_links({self._folder / name: target for name, target in links.items()})
@@ -140,3 +142,8 @@ class LinkStep(Step):
 
     def details(self) -> list[str]:
         return [f"register it in {folders.tilde(path.parent)}" for path in self._registration()]
+
+
+def _is_free_for(link: Path, target: Path) -> bool:
+    """It may be there already, from a run whose list of files is lost."""
+    return not os.path.lexists(link) or files.link_target(link) == str(target)

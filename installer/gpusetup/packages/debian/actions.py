@@ -9,6 +9,7 @@ from gpusetup.packages.debian import apt, dpkg, tools
 from gpusetup.packages.debian.backup import back_up
 from gpusetup.packages.debian.changes import AddedPackages, MarkedManual
 from gpusetup.packages.debian.removal import orphans_after
+from gpusetup.packages.debian.users_files import in_the_way_of
 from gpusetup.transaction.journal import Journal
 
 
@@ -28,6 +29,8 @@ def install_debs(journal: Journal, debs: list[Path]) -> None:
             f"{listed(list(versions))} cannot be installed without removing {listed(displaced)}.",
             "Remove that first, or install with --user.",
         )
+    for path in in_the_way_of(debs):
+        journal.set_aside(path)
     back_up(journal, replaced, versions)
     _will_add(journal, [name for name in versions if name not in {p.name for p in replaced}])
     tools.run_dpkg("--install", *debs)

@@ -11,6 +11,7 @@ from gpusetup.base.programs import run_program
 from gpusetup.base.units import counted, size_text
 from gpusetup.packages.debian import apt, dpkg, repacking
 from gpusetup.packages.debian.restoring import BackedUpPackages, PackageBackup
+from gpusetup.packages.debian.users_files import changed_files
 from gpusetup.packages.package import Package
 from gpusetup.transaction.journal import Journal
 
@@ -43,7 +44,7 @@ def back_up(journal: Journal, packages: Sequence[Package], successors: Mapping[s
             automatic=package in automatic,
             on_hold=package.on_hold,
             successor=successors.get(package.name),
-            conffiles=dpkg.conffiles_of(package.id),
+            conffiles=dpkg.conffiles_of(package.id) | changed_files(package.id),
         )
         repacking.lay_out(package, trees / backup.file_name)
         if package in repacked:

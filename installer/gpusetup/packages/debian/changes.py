@@ -1,9 +1,12 @@
 """Reverts new packages and changed marks."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
 
 from gpusetup.base.units import counted, listed
 from gpusetup.packages.debian import dpkg, tools
+from gpusetup.packages.debian.users_files import changed_files
 from gpusetup.packages.package import needed_by
 from gpusetup.transaction.changes import Change, Reverting
 
@@ -26,6 +29,8 @@ class AddedPackages(Change):
         users = [p for p in everything if p not in ours and p.state != "unpacked"]
         needed = needed_by(users, ours)
         going = [package for package in ours if package.id not in needed]
+        for name in (name for package in going for name in changed_files(package.id)):
+            reverting.disposal.keep_copy(Path(name))
         forced = ("--force-remove-reinstreq", "--force-hold", "--force-depends")
         if present := [package.id for package in going if package.present]:
             tools.run_dpkg(*forced, "--remove", *present)
@@ -40,6 +45,8 @@ class AddedPackages(Change):
 @dataclass(frozen=True)
 class MarkedManual(Change):
     ids: list[str]
+
+    follows_up: ClassVar = True
 
     def revert(self, reverting: Reverting) -> None:
         tools.mark("auto", [p.id for p in dpkg.installed_packages(*self.ids) if p.present])

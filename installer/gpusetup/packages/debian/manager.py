@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gpusetup.base.programs import last_lines
-from gpusetup.packages.debian import actions, apt, dpkg, removal, tools
+from gpusetup.packages.debian import actions, apt, dpkg, removal, tools, users_files
 from gpusetup.packages.manager import PackageManager, Simulation
 
 
@@ -14,6 +14,7 @@ class Apt(PackageManager):
     installed = staticmethod(dpkg.installed_packages)
     owners = staticmethod(dpkg.owners)
     files_of = staticmethod(dpkg.files_of)
+    changed_files = staticmethod(users_files.changed_files)
     get_ready = staticmethod(tools.get_ready)
     candidates = staticmethod(apt.candidates)
     orphans_after = staticmethod(removal.orphans_after)

@@ -1,7 +1,5 @@
 """Brings back packages that were removed or replaced: versions, configuration, marks and holds."""
 
-import hashlib
-import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +12,10 @@ from gpusetup.base.programs import last_lines, run_program
 from gpusetup.base.units import counted, listed
 from gpusetup.host.toolkits import DEFAULT_LINK
 from gpusetup.packages.debian import apt, dpkg, repacking, tools
+from gpusetup.packages.debian.users_files import in_the_way_of, md5_of
 from gpusetup.packages.manager import Simulation
 from gpusetup.packages.package import Package
-from gpusetup.transaction.changes import Change, Reverting
+from gpusetup.transaction.changes import Backup, Change, Reverting
 
 _SOUND = ("installed", "triggers-pending", "triggers-awaited")
 
@@ -29,6 +28,7 @@ class PackageBackup:
     automatic: bool
     on_hold: bool
     successor: str | None
+    # These, and other files that were changed, are copied. Each has the MD5 that was shipped.
     conffiles: dict[str, str]
 
     @property
@@ -62,6 +62,14 @@ class BackedUpPackages(Change):
     packages: list[dict[str, Any]]
     folder: str  # debs and configuration files
     trees: str  # every package's files, until the run is committed
+
+    def touches(self) -> list[Path]:
+        return [Path(self.trees)]
+
+    def backups(self) -> list[Backup]:
+        copied = (item for package in self._all() for item in package.conffiles.items())
+        changed = (name for name, md5 in copied if md5_of(self._copy_of(name)) not in (md5, None))
+        return [*(Backup(self._copy_of(n), Path(n)) for n in changed), Backup(Path(self.folder))]
 
     def describe_revert(self) -> str:
         names = [package.name for package in self._all()]
@@ -105,6 +113,9 @@ class BackedUpPackages(Change):
 
     def _all(self) -> list[PackageBackup]:
         return [PackageBackup(**fields) for fields in self.packages]
+
+    def _copy_of(self, name: str) -> Path:
+        return Path(f"{self.folder}/conffiles{name}")
 
     def _missing(self) -> list[PackageBackup]:
         now = _installed()
@@ -165,6 +176,8 @@ class BackedUpPackages(Change):
 
     def _install(self, packages: list[PackageBackup], reverting: Reverting) -> None:
         debs = self._debs([package for package in packages if not package.only_configuration])
+        for path in in_the_way_of(debs):
+            reverting.disposal.remove(path)
         if debs and reverting.committed_at:
             arguments = ["install", "--allow-downgrades", *map(str, debs)]
             if self._lacks_dependencies(apt.simulate(*arguments)):
@@ -192,17 +205,20 @@ class BackedUpPackages(Change):
 
     def _restore_configuration(self, packages: list[PackageBackup], reverting: Reverting) -> None:
         for name, shipped in (item for package in packages for item in package.conffiles.items()):
-            path, copy = Path(name), Path(f"{self.folder}/conffiles{name}")
-            now, before = _md5(path), _md5(copy)
+            path, copy = Path(name), self._copy_of(name)
+            now, before = md5_of(path), md5_of(copy)
             if now == before:
                 continue
             if now not in (shipped, None) and reverting.committed_at:
                 reverting.notes.append(f"Kept {path} as it is: it has changed since.")
-            elif before is None:
+                continue
+            if now not in (shipped, None):
+                reverting.disposal.before_replacing(path)
+            if before is None:
                 path.unlink()
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                files.draft_of(path).unlink(missing_ok=True)
+                files.remove_draft(path)
                 repacking.copy_file(copy, files.draft_of(path))
                 shutil.move(files.draft_of(path), path)
 
@@ -217,9 +233,3 @@ def _restore_marks(packages: list[PackageBackup]) -> None:
 
 def _installed() -> dict[str, Package]:
     return {package.id: package for package in dpkg.installed_packages()}
-
-
-def _md5(path: Path) -> str | None:
-    if not os.path.isfile(path):
-        return None
-    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()

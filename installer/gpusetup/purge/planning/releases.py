@@ -15,6 +15,7 @@ from gpusetup.records.system_components import SystemComponent
 
 LOCAL = Path("/usr/local")
 USUAL_NAME = re.compile(r"/usr/local/cuda(?:-(\d+(?:\.\d+)*))?(?=/|$)")
+_TOOLKIT_NAME = re.compile(r"cuda([-_]?toolkit)?([-_.]?v?\d+([-_.]\d+)*)?")
 LOOKALIKE = "it is only named like a toolkit"
 
 
@@ -90,7 +91,7 @@ def why_untouchable(folder: Folder, facts: MachineFacts) -> str | None:
         return None
     if use := other_use_of(folder):
         return use
-    if not any(sign in folder.signs for sign in TOOLKIT_SIGNS):
+    if not _has_signs_of_a_toolkit(folder):
         return LOOKALIKE
     if folder.path.parent != LOCAL:
         for link in facts.links:
@@ -99,3 +100,10 @@ def why_untouchable(folder: Folder, facts: MachineFacts) -> str | None:
         if facts.has_pacman_toolkit:
             return "pacman manages it: sudo pacman -R cuda"
     return "a file system is mounted there" if folder.has_mount else None
+
+
+def _has_signs_of_a_toolkit(folder: Folder) -> bool:
+    """An application may bring CUDA's runtime and its own version.txt, so other names need more."""
+    if _TOOLKIT_NAME.fullmatch(folder.path.name):
+        return any(sign in folder.signs for sign in TOOLKIT_SIGNS)
+    return {"bin/nvcc", "include/cuda.h"}.issubset(folder.signs)

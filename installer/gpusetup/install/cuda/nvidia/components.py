@@ -3,12 +3,18 @@
 import os
 from pathlib import Path
 
-from gpusetup.base import files, folders
+from gpusetup.base import files
 from gpusetup.base.errors import Refused
 from gpusetup.host.toolkits import DEFAULT_LINK
 from gpusetup.packages.system import package_manager
-from gpusetup.records.manifest import Manifest
-from gpusetup.records.system_components import SystemComponent, read_component, read_components
+from gpusetup.records.system_components import (
+    EXTRAS,
+    SystemComponent,
+    read_component,
+    read_components,
+    recorded_contents,
+    unneeded_extras_record,
+)
 from gpusetup.transaction.file_changes import EmptiedFolder, LoaderCache
 from gpusetup.transaction.journal import Journal
 from gpusetup.transaction.root import root_action
@@ -51,6 +57,11 @@ class LeaveComponentStep(Step):
         why = "another stack uses it" if self._component.owned else "it was there before"
         return f"Keep {title} in {self._component.folder}: {why}"
 
+    @property
+    def going(self) -> list[Path]:
+        names = list(self._component.files) or [self._component.folder]
+        return list(map(Path, names)) if self._goes else []
+
     def details(self) -> list[str]:
         if not self._goes:
             return []
@@ -85,10 +96,10 @@ def leave_component(journal: Journal, key: str, stack: str, permanent: bool) -> 
         }
         names = (*component.extras, *([] if component.packages else component.files))
         paths = [Path(name) for name in names if name not in still_wanted]
+        journal.note_own(recorded_contents(component))
         if component.packages:
             notes += _remove_packages(component, journal)
         elif not component.files:
-            notes += _rescue_additions(journal, Path(component.folder))
             _release_default_link(journal, component)
             paths.append(Path(component.folder))
         for folder in component.folders:
@@ -98,6 +109,8 @@ def leave_component(journal: Journal, key: str, stack: str, permanent: bool) -> 
             if os.path.lexists(path) and path not in taken_over:
                 remove(path)
     remove(component.record)
+    if unneeded_extras_record():
+        remove(EXTRAS)
     return notes
 
 
@@ -112,19 +125,6 @@ def _remove_packages(component: SystemComponent, journal: Journal) -> list[str]:
     except Refused as refusal:
         return [f"Kept {' and '.join(ours)}. {refusal.message}"]
     return []
-
-
-def _rescue_additions(journal: Journal, toolkit: Path) -> list[str]:
-    from gpusetup.base.moving import carry_over
-
-    manifest = Manifest.read(toolkit) if toolkit.is_dir() else None
-    added = [n for n in manifest.additions(toolkit) if ".gpusetup-" not in n] if manifest else []
-    if not added:
-        return []
-    place = folders.SYSTEM_RECORDS / "kept" / journal.id / toolkit.name
-    journal.will_create(place)
-    carry_over(toolkit, place, added)
-    return [f"What was added to {toolkit} (such as {min(added)}) is in {place} until `clean`."]
 
 
 def _release_default_link(journal: Journal, component: SystemComponent) -> None:

@@ -67,6 +67,8 @@ def run(
     if support:
         environment["LD_LIBRARY_PATH"] = _unpack(support, staging / "support")
     as_root = os.geteuid() == 0 and account is None
+    if earlier := read_text(USER_LOG):
+        log.write(f"{USER_LOG} was in the installer's way. It said:\n{earlier}")
     _clear_user_log(must=not as_root)
     try:
         done = run_program(

@@ -23,7 +23,7 @@ from gpusetup.packages.package import Package
 from gpusetup.packages.system import package_manager
 from gpusetup.records import health
 from gpusetup.records.manifest import entry_for
-from gpusetup.records.system_components import SystemComponent, read_component
+from gpusetup.records.system_components import SystemComponent, read_component, recorded_contents
 from gpusetup.transaction.file_changes import LoaderCache
 from gpusetup.transaction.journal import Journal
 from gpusetup.transaction.root import root_action
@@ -219,13 +219,15 @@ def unpack_cudnn(
         key, version, f"{home}/lib64", True, folders=earlier.folders if earlier else []
     )
     journal.record(LoaderCache())
+    journal.note_own(recorded_contents(earlier) if earlier else {})
     for entry in sorted(files.walk_files(unpacked), key=lambda entry: entry.path):
         target = Path(home, os.path.relpath(entry.path, unpacked))
         component.folders += [str(folder) for folder in target.parents[::-1] if not folder.exists()]
         if not (earlier and str(target) in earlier.files):
             components.purge_foreign(journal, target)
         journal.will_create(target)
+        component.files[str(target)] = made = entry_for(entry.path)
+        journal.note_own({str(target): made[2]})
         shutil.move(entry.path, target)
-        component.files[str(target)] = entry_for(str(target))
     files.remove(work)
     components.save(journal, component, stack)

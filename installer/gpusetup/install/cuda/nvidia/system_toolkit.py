@@ -15,8 +15,16 @@ from gpusetup.install.part_step import PartStep
 from gpusetup.model.artifact import Artifact
 from gpusetup.packages.system import package_manager
 from gpusetup.records import health
-from gpusetup.records.manifest import Manifest
-from gpusetup.records.system_components import SystemComponent, read_component, read_components
+from gpusetup.records.own_files import contents_of, users_additions
+from gpusetup.records.system_components import (
+    EXTRAS,
+    SystemComponent,
+    extras_to_bytes,
+    read_component,
+    read_components,
+    read_extras,
+    recorded_contents,
+)
 from gpusetup.transaction.file_changes import Created, LoaderCache, MadeFolder, Relinked
 from gpusetup.transaction.journal import Journal
 from gpusetup.transaction.root import root_action
@@ -128,23 +136,31 @@ def install_toolkit(
     size = os.path.getsize(inputs[0][0])
     work = journal.scratch(staging.place_for_root(int(size * (1 + runfile.GROWTH))))
     installer, *support = (staging.stage(file, work) for file in inputs)
-    manifest = Manifest.read(folder)
-    added = manifest.additions(folder) if manifest else []
+    added = users_additions(folder)
 
     journal.record(LoaderCache())
     if not ((earlier := read_component(key)) and earlier.owned):
         components.purge_foreign(journal, folder)
-    old = journal.will_create(folder)
+    old = journal.will_build(folder)
     link = _keep_default_link(journal, folder)
     watch = traces.RunfileTraces(traces.present())
-    for name in watch.before:
-        if name.startswith(traces.OVERWRITTEN_IN) and not os.path.islink(name):
-            journal.will_rewrite(Path(name))
+    overwritten = traces.overwritable(watch.before)
+    for other in read_components():
+        journal.note_own(recorded_contents(other))
+    for path in overwritten:
+        journal.will_rewrite(path)
     journal.record(watch)
-    runfile.run(installer, support, release, folder, work)
+    before = contents_of(*overwritten).items()
+    try:
+        runfile.run(installer, support, release, folder, work)
+        journal.seal(folder, inputs[0][1], {})
+    finally:
+        if link:
+            files.link_atomically(DEFAULT_LINK, link)
+        written = dict(contents_of(*watch.new(), *overwritten).items() - before)
+        journal.note_own(written)
     files.remove(work)
-    if link:
-        files.link_atomically(DEFAULT_LINK, link)
+    journal.write_file(EXTRAS, extras_to_bytes(read_extras() | written))
 
     component = SystemComponent(key, version, str(folder), owned=True)
     for other in (other for other in read_components() if other.kind == "toolkit"):
@@ -158,7 +174,6 @@ def install_toolkit(
         listed = component.folders if is_folder else component.extras
         if str(path) not in listed:
             listed.append(str(path))
-    Manifest.seal(folder, inputs[0][1], {}).write(folder)
     if old:
         moving.carry_over(old, folder, added)
     components.save(journal, component, stack)

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpusetup.base import files
 from gpusetup.host.toolkits import SYSTEM_LIBRARY_FOLDERS
 from gpusetup.packages.system import package_manager
 from gpusetup.transaction.changes import Change, Reverting
@@ -29,6 +28,12 @@ def present() -> list[str]:
     return [f"{folder}/{name}" for folder, names in listed for name in names if _NAMES.match(name)]
 
 
+def overwritable(names: list[str]) -> list[Path]:
+    """The files among these that it may write over."""
+    paths = (Path(name) for name in names if name.startswith(OVERWRITTEN_IN) or is_common(name))
+    return [path for path in paths if path.is_file() and not path.is_symlink()]
+
+
 def is_common(path: str) -> bool:
     return path.endswith(("cuda-installer.log", ".desktop"))
 
@@ -48,4 +53,4 @@ class RunfileTraces(Change):
     def revert(self, reverting: Reverting) -> None:
         if reverting.committed_at is None:
             for path in self.new():
-                files.remove(path)
+                reverting.disposal.remove(path)
