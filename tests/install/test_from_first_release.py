@@ -47,7 +47,10 @@ def test_a_system_stack_that_purged_an_older_toolkit(released_executable, machin
     [stack] = machine.alice.json("list")["stacks"]
     assert (stack["scope"], stack["versions"]["cuda"]) == ("system", "10.1.243")
     assert work_in(machine.alice.json("plan", *SYSTEM)) == NEW_HOOK
-    machine.alice("undo", "--yes")
+    # It kept no record of what the runfile wrote outside the toolkit.
+    assert "etc/ld.so.conf.d/cuda-10-1.conf" in machine.alice("undo", "--yes").stdout
+    assert machine.sh("find /home/alice/.local/state -path '*/kept/*' -type f") == ""
+    machine.alice("clean", "--yes")
     assert machine.state() == before
 
 

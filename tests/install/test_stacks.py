@@ -98,8 +98,8 @@ def test_clean_frees_the_cache_and_the_stack_keeps_working(
 ):
     gpusetup("install", "-p", tiny)
     monkeypatch.delenv("XDG_CACHE_HOME")
-    (home / ".cache/gpusetup/files").mkdir(parents=True)
-    (home / ".cache/gpusetup/files/big").write_bytes(bytes(100_000))
+    (download := home / ".cache/gpusetup/files" / ("0" * 64)).mkdir(parents=True)
+    (download / "big.whl").write_bytes(bytes(100_000))
     gpusetup("clean", status=3)
     assert gpusetup.json("clean", "--yes")["freed"] >= 100_000
     assert gpusetup.json("undo", "--yes")["changed"] is False

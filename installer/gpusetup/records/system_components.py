@@ -72,7 +72,9 @@ def read_extras() -> dict[str, str]:
 
 def recorded_contents(component: SystemComponent) -> dict[str, str]:
     """Of what it has outside a toolkit's own list of files."""
-    return read_extras() | {path: entry[2] for path, entry in component.files.items()}
+    named = {Path(path): entry[2] for path, entry in component.files.items()}
+    real = {path.parent.resolve() / path.name: content for path, content in named.items()}
+    return read_extras() | {str(path): content for path, content in (named | real).items()}
 
 
 def unneeded_extras_record() -> bool:

@@ -123,9 +123,10 @@ class Journal(StoredJournal):
         """Removes a path in a way that `undo` can revert. A link is moved, never followed."""
         return self._move(path, self.new_backup_path(path.name), discard=False)
 
-    def discard(self, path: Path) -> None:
-        """Disposes of a path once the run is committed. It needs no room elsewhere until then."""
-        self._move(path, path.with_name(f".gpusetup-discarded-{time.time_ns()}"), discard=True)
+    def discard(self, path: Path, parked_in: Path | None = None) -> None:
+        """Disposes of a path once the run is committed. Until then it stays on its file system."""
+        backup = (parked_in or path.parent) / f".gpusetup-discarded-{time.time_ns()}"
+        self._move(path, backup, discard=True)
 
     def scratch(self, parent: Path) -> Path:
         """A new private folder that is removed however the run ends."""

@@ -87,7 +87,13 @@ def leave_component(journal: Journal, key: str, stack: str, permanent: bool) -> 
     if component.users:
         journal.write_file(component.record, component.to_bytes())
         return []
-    remove = journal.discard if permanent else journal.set_aside
+
+    def remove(path: Path) -> None:
+        if permanent:  # cuDNN's files wait outside the toolkit, which may go next
+            journal.discard(path, DEFAULT_LINK.parent if str(path) in component.files else None)
+        else:
+            journal.set_aside(path)
+
     notes = []
     if component.owned:
         journal.record(LoaderCache())
