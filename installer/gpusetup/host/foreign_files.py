@@ -9,6 +9,8 @@ import re
 from pathlib import Path
 from statistics import median_low, mode
 
+from gpusetup.base.files import is_real_folder
+
 _INSTALL_SECONDS = 3600  # what is later than the toolkit by this much did not come with it
 _CUDA_ADD_ON = re.compile(r"(lib)?(cudnn|nccl|nvinfer|cutensor|cusparseLt)")
 _REPOSITORY_SIGNS = {".git", ".hg", ".svn"}
@@ -16,10 +18,10 @@ _REPOSITORY_SIGNS = {".git", ".hg", ".svn"}
 
 def foreign_files(toolkit: Path) -> dict[str, str]:
     """By name within the folder, with the reason. A folder stands for all that is in it."""
-    made = [os.lstat(folder) for folder, _, _ in os.walk(toolkit)]
-    if not made:
+    if not (is_real_folder(toolkit) and os.access(toolkit, os.R_OK | os.X_OK)):
         return {}
-    # Most of its folders are as the installer left them.
+    # Most of its top folders are as the installer left them. Further down, others may be more.
+    made = [path.lstat() for path in (toolkit, *toolkit.iterdir()) if is_real_folder(path)]
     owner = mode(facts.st_uid for facts in made)
     installed = median_low(facts.st_mtime for facts in made)
     found = {}
@@ -36,7 +38,7 @@ def _why_foreign(path: Path, owner: int, installed: float) -> str | None:
         facts = path.lstat()
     except OSError:
         return None
-    is_folder = path.is_dir() and not path.is_symlink()
+    is_folder = is_real_folder(path)
     whose = f"{_user_name(facts.st_uid)}'s" if facts.st_uid != owner else ""
     if is_folder and any(os.path.lexists(path / sign) for sign in _REPOSITORY_SIGNS):
         return f"{whose or 'a'} repository"

@@ -108,8 +108,9 @@ def _delete_within(tree: Path, sorting: Sorting) -> None:
     for folder, children, names, descriptor in os.fwalk(tree, topdown=False):
         prefix = f"{folder}/"[len(str(tree)) + 1 :]
         going = [name for name in (*children, *names) if prefix + name in ours]
-        if going and not os.access(folder, os.W_OK):
-            os.fchmod(descriptor, os.fstat(descriptor).st_mode | 0o200)
+        facts = os.fstat(descriptor)
+        if is_read_only := facts.st_uid == os.geteuid() and not facts.st_mode & 0o200:
+            os.fchmod(descriptor, facts.st_mode | 0o200)
         # A list goes after what it proves, in case of a crash.
         for name in sorted(going, key=lambda name: name == MANIFEST):
             with suppress(FileNotFoundError):
@@ -117,6 +118,8 @@ def _delete_within(tree: Path, sorting: Sorting) -> None:
         for name in (name for name in children if prefix + name not in theirs):
             with suppress(OSError):  # it is not empty
                 os.rmdir(name, dir_fd=descriptor)
+        if is_read_only:
+            os.fchmod(descriptor, facts.st_mode)
     files.remove_if_empty(tree)
 
 

@@ -60,6 +60,11 @@ class Journal(StoredJournal):
         self.lines.append(self.step, change)
         self.unsealed -= {backup.path for backup in change.backups()}
 
+    def withdraw(self, change: Change) -> None:
+        """For a change that stood in for others until those were recorded."""
+        line = next(line for line in self.lines.read() if line.change == change)
+        self.lines.strike(line, with_later=False)
+
     def new_backup_path(self, name: str) -> Path:
         """An unused path whose content, once a change names it, stays until `undo` or `clean`."""
         path = self.held / f"{time.time_ns()}-{name[:100]}"

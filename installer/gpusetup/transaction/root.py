@@ -15,7 +15,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Action = TypeVar("Action", bound=Callable[..., Any])
 
-# An administrator's sudoers rule may name the command line, so this keeps its first spelling.
+# Audit rules and logs may name the command line, so this keeps its first spelling.
 _WORKER = "gpusetup.engine.root_worker"
 ROOT_ACTIONS: dict[str, Callable[..., Any]] = {}
 

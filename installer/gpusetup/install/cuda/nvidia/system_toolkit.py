@@ -174,6 +174,7 @@ def install_toolkit(
         listed = component.folders if is_folder else component.extras
         if str(path) not in listed:
             listed.append(str(path))
+    journal.withdraw(watch)  # it would also take what others put there before a recovery
     if old:
         moving.carry_over(old, folder, added)
     components.save(journal, component, stack)
