@@ -1,7 +1,9 @@
-"""What the first release stored still opens: records, recipe, journals and the rc block."""
+"""What earlier releases stored still opens: records, recipe, journals and the rc block."""
 
 import shutil
 from pathlib import Path
+
+import pytest
 
 from gpusetup.records import user_packages
 from gpusetup.records.manifest import Manifest
@@ -35,3 +37,18 @@ def test_an_install_is_listed_and_undone(root):
     assert alice.json("undo", "--yes")["profile"] == "lab"
     assert root.sh("cat /home/alice/.bashrc") == "alias l=ls\n"
     assert not any(map(root.exists, ("/usr/local/cuda-10.1", "/var/lib/gpusetup", f"/{STACK}")))
+
+
+@pytest.mark.parametrize("removal", [("uninstall", "-p", "old"), ("undo",)], ids=lambda r: r[0])
+def test_stored_hashes_prove_what_may_be_deleted(root, removal):
+    """They are in `files.jsonl`, in `extras.json` and in the rc block's header."""
+    root.add_user("alice")
+    root.sh(f"""
+        cp -r {SAMPLE}-with-hashes/* /; chown -R alice: /home/alice; chmod -R go-w /var/lib/gpusetup
+        mkdir /usr/local/cuda-10.1
+        cd /home/alice/.local/share/gpusetup; ln -s $PWD/stacks/old default
+        touch /var/lib/gpusetup/journal/*/committed /home/alice/.local/state/*/journal/*/committed
+    """)
+    assert "Backed up" not in root.gpusetup_as("alice")(*removal, "--yes").stdout
+    assert root.sh("cat /home/alice/.bashrc") == "alias l=ls\n"
+    assert not root.exists("/etc/ld.so.conf.d/cuda-10-1.conf")
