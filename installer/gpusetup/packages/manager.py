@@ -47,7 +47,7 @@ class PackageManager:
         return []
 
     def get_ready(self) -> None:
-        """As root: waits for the manager's lock, and has it finish what was interrupted."""
+        """As root: waits for the manager's lock, and makes it usable after an interruption."""
 
     def candidates(self, *patterns: str) -> dict[str, str]:
         """The version on offer of each package whose whole name fits a regular expression."""

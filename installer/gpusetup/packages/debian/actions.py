@@ -5,7 +5,7 @@ from pathlib import Path
 from gpusetup.base.errors import Failure, Refused
 from gpusetup.base.programs import run_program
 from gpusetup.base.units import listed
-from gpusetup.packages.debian import apt, dpkg, tools
+from gpusetup.packages.debian import apt, dpkg, tools, unfinished
 from gpusetup.packages.debian.backup import back_up
 from gpusetup.packages.debian.changes import AddedPackages, MarkedManual
 from gpusetup.packages.debian.removal import orphans_after
@@ -23,7 +23,7 @@ def install_debs(journal: Journal, debs: list[Path]) -> None:
     tools.get_ready()
     replaced = [package for package in dpkg.installed_packages(*ids) if package.present]
     # dpkg removes a package that a new one both conflicts with and replaces.
-    displaced = apt.simulate("install", "--allow-downgrades", *map(str, debs)).removed
+    displaced = apt.simulate_for_dpkg("install", "--allow-downgrades", *map(str, debs)).removed
     if displaced:
         raise Refused(
             f"{listed(list(versions))} cannot be installed without removing {listed(displaced)}.",
@@ -33,7 +33,7 @@ def install_debs(journal: Journal, debs: list[Path]) -> None:
         journal.set_aside(path)
     back_up(journal, replaced, versions)
     _will_add(journal, [name for name in versions if name not in {p.name for p in replaced}])
-    tools.run_dpkg("--install", *debs)
+    unfinished.install(debs)
 
 
 def install_packages(journal: Journal, names: list[str]) -> list[str]:
@@ -62,7 +62,10 @@ def remove_packages(journal: Journal, names: list[str]) -> None:
     orphans_after(packages, "Remove that yourself if it may go, then try again.")
     back_up(journal, packages, {})
     ids = [package.id for package in packages]
-    tools.run_apt("purge", "--allow-change-held-packages", *ids)
+    if dpkg.unfinished_packages():
+        unfinished.purge(packages)
+    else:
+        tools.run_apt("purge", "--allow-change-held-packages", *ids)
     if left := dpkg.installed_packages(*ids):
         raise Failure(f"apt did not remove {listed([package.name for package in left])}.")
 

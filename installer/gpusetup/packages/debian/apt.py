@@ -1,12 +1,14 @@
-"""What apt knows and what it would do. Nothing here needs root or writes anything."""
+"""What apt knows and what it would do. Nothing here needs root or changes anything."""
 
 import os
 import re
 import subprocess
 from collections.abc import Iterable, Sequence
+from tempfile import NamedTemporaryFile
 from urllib.parse import unquote
 
 from gpusetup.host.system import read_text
+from gpusetup.packages.debian import dpkg
 from gpusetup.packages.manager import Simulation
 from gpusetup.packages.package import Package
 
@@ -16,6 +18,8 @@ EXACTLY = (
     *("-o", "APT::Get::HideAutoRemove=false", "-o", "APT::Get::Show-Versions=false"),
     *("-o", "APT::Install-Recommends=false", "-o", "APT::Install-Suggests=false"),
 )
+_UNFINISHED = re.compile(r"(?m)^Status: (\S+) \S+ (?:half-\S+|unpacked|triggers-\S+)$")
+_DEPENDS = re.compile(r"(?m)^((?:Pre-)?Depends: )(.*)$")
 _ORPHANS = re.compile(r"no longer required:\n((?:  .*\n)+)")
 
 
@@ -32,6 +36,35 @@ def simulate(*arguments: str) -> Simulation:
         upgraded=[name for name, had_version in installs if had_version],
         orphans=orphans[1].split() if orphans else [],
     )
+
+
+def simulate_for_dpkg(*arguments: str) -> Simulation:
+    """For a change that dpkg will make, which unfinished packages do not hinder as they do apt."""
+    if not (dpkg.was_interrupted() or dpkg.unfinished_packages()):
+        return simulate(*arguments)
+    with NamedTemporaryFile("wb", prefix="gpusetup-status-") as status:
+        status.write(os.fsencode(_status_if_finished()))
+        status.flush()
+        return simulate(f"--option=Dir::State::status={status.name}", *arguments)
+
+
+def _status_if_finished() -> str:
+    """With what an interrupted dpkg has only in its journal, which apt does not read."""
+    packages = dpkg.installed_packages()
+    offered = {name for package in packages if package.present for name in package.offers}
+
+    def is_there(choices: str) -> bool:
+        return any(name in offered for name in re.findall(r"(?:^|\|)\s*([^\s(:|]+)", choices))
+
+    def finished(entry: str) -> str:
+        entry, changed = _UNFINISHED.subn(r"Status: \1 ok installed", entry)
+        if not changed:
+            return entry
+        # What it still waits for is no reason to keep or to remove anything else.
+        return _DEPENDS.sub(lambda f: f[1] + ",".join(filter(is_there, f[2].split(","))), entry)
+
+    entries = dpkg.status_of(*(package.id for package in packages)).split("\n\n")
+    return "\n\n".join(map(finished, entries))
 
 
 def automatic(packages: Iterable[Package]) -> list[Package]:

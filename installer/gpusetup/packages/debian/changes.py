@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from gpusetup.base.units import counted, listed
-from gpusetup.packages.debian import dpkg, tools
+from gpusetup.packages.debian import dpkg, tools, unfinished
 from gpusetup.packages.debian.users_files import changed_files
 from gpusetup.packages.package import needed_by
 from gpusetup.transaction.changes import Change, Reverting
@@ -22,7 +22,7 @@ class AddedPackages(Change):
         return f"remove {counted(len(self.names), 'package')}: {listed(self.names)}"
 
     def revert(self, reverting: Reverting) -> None:
-        tools.wait_for_lock()
+        tools.get_ready()
         everything = dpkg.installed_packages()
         ours = [p for p in everything if p.name in self.names or p.id in self.names]
         # A package that was unpacked and never configured holds nothing in place.
@@ -33,10 +33,10 @@ class AddedPackages(Change):
             reverting.disposal.keep_copy(Path(name))
         forced = ("--force-remove-reinstreq", "--force-hold", "--force-depends")
         if present := [package.id for package in going if package.present]:
-            tools.run_dpkg(*forced, "--remove", *present)
+            unfinished.run_dpkg(*forced, "--remove", *present)
         if fresh := [p.id for p in going if p.name not in self.configured_before]:
-            tools.run_dpkg(*forced, "--purge", *fresh)
-        tools.run_dpkg("--configure", "--pending", check=False)  # what an interruption left
+            unfinished.run_dpkg(*forced, "--purge", *fresh)
+        unfinished.finish_triggers()
         if needed:
             kept = listed([id.partition(":")[0] for id in needed])
             reverting.notes.append(f"Kept {kept}, which {next(iter(needed.values()))} needs.")

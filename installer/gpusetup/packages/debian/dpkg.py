@@ -11,6 +11,7 @@ from gpusetup.host.system import read_text
 from gpusetup.packages.package import Package
 
 DATABASE = Path("/var/lib/dpkg")
+UNCONFIGURED = ("half-installed", "unpacked", "half-configured")
 _FIELDS = (
     *("Package", "Version", "Architecture", "source:Package", "Installed-Size", "Status"),
     *("Depends", "Pre-Depends", "Provides"),
@@ -39,6 +40,16 @@ def installed_packages(*names: str) -> list[Package]:
     return packages
 
 
+def unfinished_packages() -> list[Package]:
+    """Those that dpkg has yet to configure, or to run triggers for."""
+    return [p for p in installed_packages() if p.present and p.state != "installed"]
+
+
+def with_pending_triggers() -> list[str]:
+    lines = _query("--show", "--showformat=${Package}:${Architecture}\t${Triggers-Pending}\n")
+    return [line.partition("\t")[0] for line in lines if line.partition("\t")[2]]
+
+
 def was_interrupted() -> bool:
     """apt refuses to work until dpkg has finished what it began."""
     return any(path.name.isdigit() for path in (DATABASE / "updates").glob("*"))
@@ -63,8 +74,8 @@ def places_of(package: str) -> dict[str, str]:
     return places
 
 
-def status_of(package: str) -> str:
-    return "".join(f"{line}\n" for line in _query("--status", package))
+def status_of(package: str, *more: str) -> str:
+    return "".join(f"{line}\n" for line in _query("--status", package, *more))
 
 
 def control_files_of(package: str) -> list[Path]:

@@ -12,7 +12,7 @@ from gpusetup.packages.package import Package, spellings
 def orphans_after(packages: Sequence[Package], hint: str, spared: Iterable[str] = ()) -> list[str]:
     """What nothing would need any more. Refuses unless apt would take these packages alone."""
     never = [f"--option=APT::NeverAutoRemove::=^{re.escape(name)}$" for name in spared]
-    outcome = apt.simulate(*never, "purge", *(package.id for package in packages))
+    outcome = apt.simulate_for_dpkg(*never, "purge", *(package.id for package in packages))
     if outcome.problem:
         raise Refused(
             f"apt sees no way to remove these packages:\n{outcome.problem}",

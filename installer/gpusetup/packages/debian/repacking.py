@@ -10,6 +10,7 @@ from gpusetup.packages.debian import dpkg
 from gpusetup.packages.package import Package
 
 _OF_THIS_MACHINE = ("Status", "Conffiles", "Config-Version", "Triggers-Pending", "Triggers-Awaited")
+_NEW = ".dpkg-new"  # a configuration file has this ending until its package is configured
 _RELATIONS = ("Depends", "Pre-Depends", "Conflicts", "Breaks", "Replaces", "Provides")
 
 
@@ -21,6 +22,8 @@ def lay_out(package: Package, tree: Path) -> None:
     tree.mkdir()
     for path, place in places.items():
         target = Path(f"{tree}{path}")
+        if path in conffiles and package.state == "unpacked" and os.path.isfile(place + _NEW):
+            place += _NEW
         if not os.path.lexists(place):
             continue
         target.parent.mkdir(parents=True, exist_ok=True)

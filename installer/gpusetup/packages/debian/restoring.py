@@ -11,7 +11,7 @@ from gpusetup.base.errors import Failure, Refused
 from gpusetup.base.programs import last_lines, run_program
 from gpusetup.base.units import counted, listed
 from gpusetup.host.toolkits import DEFAULT_LINK
-from gpusetup.packages.debian import apt, dpkg, repacking, tools
+from gpusetup.packages.debian import apt, dpkg, repacking, tools, unfinished
 from gpusetup.packages.debian.users_files import in_the_way_of, md5_of
 from gpusetup.packages.manager import Simulation
 from gpusetup.packages.package import Package
@@ -79,22 +79,25 @@ class BackedUpPackages(Change):
         debs = self._debs([p for p in self._missing() if not p.only_configuration])
         if not debs:
             return
-        outcome = apt.simulate("install", "--allow-downgrades", *map(str, debs))
+        outcome = apt.simulate_for_dpkg("install", "--allow-downgrades", *map(str, debs))
         replaced = any(package.successor for package in self._all())
         if outcome.removed and not replaced:
             raise Refused(
                 f"The purged packages conflict with {listed(outcome.removed)}, installed since.",
                 "Remove that, then run `gpusetup undo` again. Nothing was changed.",
             )
-        if self._lacks_dependencies(outcome):
+        if self._lacks_dependencies(outcome) and self._apt_would_configure():
+            self._dependencies(outcome)
+        elif self._lacks_dependencies(outcome):
             tools.run_apt("install", "--download-only", "--allow-downgrades", *debs)
 
     def revert(self, reverting: Reverting) -> None:
         tools.get_ready()
         now = _installed()
         # One whose removal had only begun needs no more than this.
-        if begun := [p.id for p in self._all() if p.id in now and now[p.id].state not in _SOUND]:
-            tools.run_dpkg("--configure", *begun, check=False)
+        sound = [p for p in self._all() if p.state not in dpkg.UNCONFIGURED]
+        if begun := [p.id for p in sound if p.id in now and now[p.id].state not in _SOUND]:
+            unfinished.run_dpkg("--configure", *begun, check=False)
         link = files.link_target(DEFAULT_LINK)
         self._install(self._missing(), reverting)
         # NVIDIA's packages take the link over when they are installed.
@@ -174,22 +177,37 @@ class BackedUpPackages(Change):
         ours = {name for package in self._all() for name in (package.name, package.id)}
         return not outcome.removed and bool({*outcome.added, *outcome.upgraded} - ours)
 
+    def _apt_would_configure(self) -> bool:
+        was_broken = any(package.state in dpkg.UNCONFIGURED for package in self._all())
+        return was_broken or bool(dpkg.unfinished_packages())
+
+    def _dependencies(self, outcome: Simulation) -> list[Path]:
+        ours = {name for package in self._all() for name in (package.name, package.id)}
+        names = [name for name in (*outcome.added, *outcome.upgraded) if name not in ours]
+        downloads = Path(self.folder, "dependencies")
+        files.remove(downloads)
+        return unfinished.download(names, downloads)
+
     def _install(self, packages: list[PackageBackup], reverting: Reverting) -> None:
         debs = self._debs([package for package in packages if not package.only_configuration])
         for path in in_the_way_of(debs):
             reverting.disposal.remove(path)
         if debs and reverting.committed_at:
             arguments = ["install", "--allow-downgrades", *map(str, debs)]
-            if self._lacks_dependencies(apt.simulate(*arguments)):
+            outcome = apt.simulate_for_dpkg(*arguments)
+            if self._lacks_dependencies(outcome) and self._apt_would_configure():
+                unfinished.install_dependencies(self._dependencies(outcome))
+            elif self._lacks_dependencies(outcome):
                 tools.run_apt(
                     *arguments, "--no-remove", "--allow-change-held-packages", check=False
                 )
                 packages = self._missing()
         # dpkg works where apt sees a broken system. Each round meets more Pre-Depends.
         while packages:
-            result = tools.run_dpkg("--install", *self._debs(packages), check=False)
+            states = (package.state for package in packages)
+            result = unfinished.put_back(dict(zip(self._debs(packages), states, strict=True)))
             if only_configuration := [p.id for p in packages if p.only_configuration]:
-                tools.run_dpkg("--remove", *only_configuration, check=False)
+                unfinished.run_dpkg("--remove", *only_configuration, check=False)
             before, packages = packages, self._missing()
             if len(packages) < len(before):
                 continue

@@ -45,8 +45,9 @@ def mark(how: str, ids: list[str]) -> None:
 def get_ready() -> None:
     wait_for_lock()
     if dpkg.was_interrupted():
-        log.say("Letting dpkg finish what was interrupted.")
-        run_dpkg("--configure", "--pending", check=False)
+        # Any write has dpkg take in its journal, which is all that apt waits for.
+        # `--configure --pending` would also build a driver's module again.
+        run_dpkg("--set-selections")
 
 
 def wait_for_lock() -> None:
