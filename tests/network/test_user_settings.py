@@ -4,24 +4,21 @@ The index, the channel and the proxy are all on loopback, and each wants a login
 """
 
 import base64
-import io
 import json
 import shutil
 import socket
 import ssl
 import subprocess
-import sys
-import tarfile
 import time
 from urllib.parse import quote
 
 import pytest
 
+from support.channel import PYTHON, write_channel
 from support.command import run
 from support.remote_files import sha256, write_wheel
 from support.server import serve
 
-PYTHON = "{}.{}".format(*sys.version_info)
 PASSWORD = "hunter2@/x"
 LOGIN = f"ann:{quote(PASSWORD, safe='')}@"
 PROXY_PASSWORD = "hunter2proxy"
@@ -67,32 +64,10 @@ def profile(files, tmp_path):
         link = f"../../packages/{wheel.name}#sha256={sha256(wheel.read_bytes())}"
         (files / "simple" / name).mkdir(parents=True)
         (files / "simple" / name / "index.html").write_text(f'<a href="{link}">{wheel.name}</a>')
-    for subdir, names in {"linux-64": ["python", "libstdcxx", "libzlib"], "noarch": []}.items():
-        folder = files / "conda-forge" / subdir
-        folder.mkdir(parents=True)
-        packages = dict(conda_package(folder, name) for name in names)
-        index = {"info": {"subdir": subdir}, "packages": packages}
-        (folder / "repodata.json").write_text(json.dumps(index))
+    write_channel(files)
     path = tmp_path / "lab.toml"
     path.write_text(f'[python]\nversion = "{PYTHON}"\npackages = ["labtool"]\n')
     return path
-
-
-def conda_package(folder, name):
-    """Its one program starts the Python that runs these tests."""
-    record = {"name": name, "version": f"{PYTHON}.0", "build": "0", "build_number": 0}
-    record |= {"subdir": folder.name, "depends": []}
-    program = f'#!/bin/sh\nexec {sys.executable} "$@"\n'.encode()
-    entry = {"_path": f"bin/{name}", "path_type": "hardlink", "sha256": sha256(program)}
-    paths = {"paths_version": 1, "paths": [entry | {"size_in_bytes": len(program)}]}
-    members = {"info/index.json": json.dumps(record), "info/paths.json": json.dumps(paths)}
-    path = folder / f"{name}-{PYTHON}.0-0.tar.bz2"
-    with tarfile.open(path, "w:bz2") as archive:
-        for member, text in (members | {f"bin/{name}": program.decode()}).items():
-            facts = tarfile.TarInfo(member)
-            facts.size, facts.mode = len(text), 0o755
-            archive.addfile(facts, io.BytesIO(text.encode()))
-    return path.name, record | {"sha256": sha256(path.read_bytes()), "size": path.stat().st_size}
 
 
 def configure(home, url, pip="", conda=""):

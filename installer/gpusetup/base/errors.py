@@ -5,10 +5,18 @@ import re
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _URL_TOKEN = re.compile(r"(?<=/t/)[^/\s]+(?=/)")
 _URL_QUERY = re.compile(r"(?<=[?&])([\w.-]+)=[^&\s'\")]+")
+_hidden: dict[str, str] = {}
+
+
+def hide(secret: str, shown: str) -> None:
+    """For one that `redact` cannot tell by its place in an address."""
+    _hidden[secret] = shown
 
 
 def redact(text: str) -> str:
     """Hides the logins, conda tokens and signed queries that addresses may carry."""
+    for secret, shown in list(_hidden.items()):
+        text = text.replace(secret, shown)
     text = _URL_TOKEN.sub("***", _URL_LOGIN.sub("***@", text))
     return _URL_QUERY.sub(r"\1=***", text)
 

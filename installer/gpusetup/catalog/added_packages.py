@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpusetup.base.errors import BadInput
 from gpusetup.base.units import listed
-from gpusetup.catalog.requirement import parse
+from gpusetup.catalog.requirement import names_in, parse
 from gpusetup.model.profile import Profile
 
 
@@ -19,4 +19,7 @@ def with_packages(profile: Profile, requirements: Sequence[str]) -> Profile:
     have = {found.name for found in map(parse, profile.python.packages) if found}
     added = [text for text in requirements if not ((found := parse(text)) and found.name in have)]
     packages = tuple(dict.fromkeys((*profile.python.packages, *added)))
-    return replace(profile, python=replace(profile.python, packages=packages))
+    sources = profile.python.sources
+    if sources.replaces_default:  # they are not the project's, so its own index may lack them
+        sources = replace(sources, public=(*sources.public, *names_in(added)))
+    return replace(profile, python=replace(profile.python, packages=packages, sources=sources))

@@ -83,7 +83,9 @@ def _python(
     if not within(base.version, section.get("version", base.version)):
         base = replace(base, version=section["version"])
     packages = tuple(dict.fromkeys((*base.packages, *section.get("packages", ()))))
-    return _overridden(replace(base, packages=packages), section, "index", "prefer")
+    sources = replace(base.sources, **section.get("sources", {}))
+    base = replace(base, packages=packages, sources=sources)
+    return _overridden(base, section, "index", "prefer")
 
 
 def _cuda(document: Document, parent: Profile, row: FrameworkRelease | None) -> Cuda | None:

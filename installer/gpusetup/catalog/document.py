@@ -103,6 +103,11 @@ def _url(value: Any, key: str) -> str:
     raise WrongValue(key, f"{text!r} is not an address that can be fetched.", hint)
 
 
+def _source(value: Any, key: str) -> str:
+    text = _text(value, key)
+    return text if text.startswith("${") else _url(value, key)
+
+
 def _framework_name(value: Any, key: str) -> str:
     name = _text(value, key).lower()
     if not (kind := framework_named(name)):
@@ -192,6 +197,20 @@ _SHA256 = _matching(
 _FILE = {"url": _url, "sha256": _SHA256, "size": _size}
 _CONDA = _list_of(_matching(r"\w[\w.*,|<>=!~ -]*", "a conda-forge package", '"cudnn 8.1.*"'))
 _REQUIREMENTS = _list_of(_requirement)
+_NAME = _matching(
+    "[a-z0-9][a-z0-9-]*",
+    "a package's name",
+    '"pandas"',
+    lambda text: re.sub(r"[-_.]+", "-", text.lower()),
+)
+_SOURCES = {
+    "index_url": _source,
+    "extra_index_urls": _list_of(_source),
+    "find_links": _list_of(_source),
+    "no_index": _flag,
+    "in_order": _flag,
+    "public": _list_of(_NAME),
+}
 _PROFILE = _table(
     {
         "schema": _schema,
@@ -215,7 +234,11 @@ _PROFILE = _table(
             ),
         ),
         "python": _section(
-            version=_version("3.10"), packages=_REQUIREMENTS, index=_url, prefer=_REQUIREMENTS
+            version=_version("3.10"),
+            packages=_REQUIREMENTS,
+            index=_url,
+            prefer=_REQUIREMENTS,
+            sources=_table(_SOURCES),
         ),
         "framework": _section(
             name=_framework_name,

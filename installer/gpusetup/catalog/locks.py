@@ -15,7 +15,7 @@ from gpusetup.base.user_text import read_text
 from gpusetup.base.versions import release_of
 from gpusetup.model.defaults import PTXAS_FOR_CUDA_11
 from gpusetup.model.lock import CONDA_PARTS, WHEELS, Lock, LockedFile, LockPart
-from gpusetup.model.profile import Profile
+from gpusetup.model.profile import NO_SOURCES, Profile
 
 SCHEMA = 1
 # NVIDIA's runfile needs libxml2.so.2, which libxml2 2.14 no longer has.
@@ -55,6 +55,8 @@ def inputs_digest(profile: Profile, part: str) -> str:
         if framework:
             asked += [sorted(framework.requirements), sorted(framework.pins)]
             asked += [framework.resolve_before]
+        if python.sources != NO_SOURCES:
+            asked += [{key: value for key, value in vars(python.sources).items() if value}]
     return hashlib.sha256(without_secrets(json.dumps(asked)).encode()).hexdigest()[:16]
 
 
@@ -117,7 +119,9 @@ def lock_as_text(lock: Lock) -> str:
 
 def lock_to_json(lock: Lock) -> dict[str, Any]:
     def entry(file: LockedFile) -> dict[str, Any]:
-        return {key: value for key, value in vars(file).items() if value not in (None, "")}
+        return {
+            key: value for key, value in vars(file).items() if value or (key, value) == ("size", 0)
+        }
 
     parts = {
         name: {

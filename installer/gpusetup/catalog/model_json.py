@@ -7,7 +7,16 @@ from typing import Any
 
 from gpusetup.base.errors import BadInput
 from gpusetup.catalog.profile_toml import profile_as_toml
-from gpusetup.model.profile import Cuda, Cudnn, Framework, Profile, Python, RemoteFile
+from gpusetup.model.profile import (
+    NO_SOURCES,
+    Cuda,
+    Cudnn,
+    Framework,
+    PackageSources,
+    Profile,
+    Python,
+    RemoteFile,
+)
 
 __all__ = ["profile_as_toml", "profile_from_json", "profile_to_json"]
 
@@ -17,6 +26,8 @@ SCHEMA = 1
 def profile_to_json(profile: Profile) -> dict[str, Any]:
     data = asdict(profile)
     del data["lock_files"]
+    if profile.python and profile.python.sources == NO_SOURCES:
+        del data["python"]["sources"]  # else every stack from before this key would be out of date
     data["source"] = profile.source and str(profile.source)
     return {"schema": SCHEMA, **_lists(data)}
 
@@ -44,6 +55,8 @@ def _fields(data: Mapping[str, Any]) -> dict[str, Any]:
     def field(key: str, value: Any) -> Any:
         if key == "debs":
             return tuple(RemoteFile(**deb) for deb in value)
+        if key == "sources":
+            return PackageSources(**_fields(value))
         if key in ("runfile", "tarball") and value is not None:
             return RemoteFile(**value)
         return tuple(value) if isinstance(value, list) else value

@@ -19,6 +19,9 @@ def profile_as_toml(profile: Profile) -> str:
     if "cuda" in tables:
         tables["cuda"] |= tables["cuda"].pop("runfile") or {}
         tables["cuda"].pop("optional", None)
+    if profile.python:
+        sources = {key: value for key, value in vars(profile.python.sources).items() if value}
+        tables["python"]["sources"] = sources or None
     if profile.cudnn and profile.cudnn.tarball:
         del tables["cudnn"]["tarball"]["optional"]
     import tomli_w

@@ -1,6 +1,7 @@
 """Entries of a package list: PEP 508 requirements, or the address of a repository or folder."""
 
 import re
+from collections.abc import Iterable
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -24,6 +25,11 @@ def parse(text: str) -> Requirement | None:
     if requirement:
         requirement.name = canonicalize_name(requirement.name)
     return requirement
+
+
+def names_in(texts: Iterable[str]) -> list[str]:
+    """Of those that are to be looked up on an index."""
+    return list(dict.fromkeys(each.name for each in map(parse, texts) if each and not each.url))
 
 
 def exact_version(requirement: Requirement) -> str | None:

@@ -5,19 +5,29 @@ import threading
 from collections.abc import Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 
 from gpusetup.base import log
 from gpusetup.base.errors import Failure, Unreachable
+from gpusetup.base.units import listed
 from gpusetup.catalog.locks import read_lock
+from gpusetup.catalog.origins import Origins
+from gpusetup.catalog.public_files import TOOLS, offering, public_files
 from gpusetup.catalog.pylock import Resolution
-from gpusetup.catalog.requirement import exact_version, parse
+from gpusetup.catalog.requirement import exact_version, names_in, parse
 from gpusetup.catalog.wheel_request import WheelQuery, ask_uv
+from gpusetup.fetch import index
+from gpusetup.fetch.listings import Listings
+from gpusetup.fetch.session import Session
+from gpusetup.fetch.sources import usable_address
+from gpusetup.fetch.variables import variables_in, with_names
 from gpusetup.model import defaults
 from gpusetup.model.frameworks import KINDS
 from gpusetup.model.lock import WHEELS, LockedFile
-from gpusetup.model.profile import Profile
+from gpusetup.model.profile import NO_SOURCES, Profile, Python
 
 # Old ones cannot read today's indexes, or build on the Python that gpusetup runs on.
 UNDATED = frozenset({"pip", "setuptools", "wheel"})
@@ -29,18 +39,51 @@ class Unresolvable(Failure):
 
 def resolve_wheels(profile: Profile) -> Resolution:
     asked = _request(profile)
+    python = asked.python
+    if python.index or python.sources != NO_SOURCES:
+        resolution = _from_own_sources(profile, asked)
+    else:
+        resolution = _best(profile, asked)[1]
+    versions = {file.name: file.version for file in resolution.files}
+    for bound in asked.bounds:
+        if bound.name in versions and not bound.specifier.contains(versions[bound.name], True):
+            log.say(f"{bound} does not work in {profile.name}; taking {versions[bound.name]}.")
+    # uv has filled these in, and fills them in again at the install.
+    variables = variables_in(" ".join((*python.packages, *python.prefer)))
+    return resolution._replace(
+        unlocked=tuple(with_names(t, variables) for t in resolution.unlocked)
+    )
+
+
+def _from_own_sources(profile: Profile, asked: WheelQuery) -> Resolution:
+    named = asked.python.sources.with_each_address(lambda url: usable_address(url, profile.source))
+    python, listings = replace(asked.python, sources=named), Listings(asked.python.index, named)
+    listings.read(names_in((*asked.requirements, *named.public)))
+    public = public_files(profile, listings, resolve_wheels) if named.replaces_default else []
+    origins, undated = Origins(listings, named.replaces_default, public), set[str]()
+    with TemporaryDirectory(prefix="gpusetup-") as folder:
+        python = replace(python, sources=offering(python, public, Path(folder)))
+        asked = replace(asked, python=python)
+        while True:
+            request, resolution = _best(profile, replace(asked, undated=asked.undated | undated))
+            # A private package is often younger than the framework, or has no date at all.
+            hidden = origins.passed_over(resolution.files).keys() - request.undated - undated
+            if not (request.before and hidden):
+                break
+            undated |= hidden
+    for warning in origins.warnings(resolution.files):
+        log.say(warning)
+    return resolution._replace(files=tuple(map(origins.marked, resolution.files)))
+
+
+def _best(profile: Profile, asked: WheelQuery) -> tuple[WheelQuery, Resolution]:
     request, resolution = _pinned_to_parents(asked) or _relaxed(profile, asked)
     while needy := _built_for_other_pythons(request, resolution):
         try:
             request, resolution = _relaxed(profile, _with_wheels_for(request, needy))
         except Unresolvable:
             break  # they are compiled at the install, if this machine can
-    resolution = _with_fewer_builds(request, resolution)
-    versions = {file.name: file.version for file in resolution.files}
-    for bound in asked.bounds:
-        if bound.name in versions and not bound.specifier.contains(versions[bound.name], True):
-            log.say(f"{bound} does not work in {profile.name}; taking {versions[bound.name]}.")
-    return resolution
+    return request, _with_fewer_builds(request, resolution)
 
 
 def _request(profile: Profile) -> WheelQuery:
@@ -49,6 +92,8 @@ def _request(profile: Profile) -> WheelQuery:
     own = framework.requirements if framework else ()
     named = [found for text in (*own, *python.packages) if (found := parse(text))]
     bounds = tuple(found for text in python.prefer if (found := parse(text)))
+    # Given up, an address would make way for the index's package of that name.
+    addressed = [str(bound) for bound in bounds if bound.url]
     bounded = {each.name for each in (*named, *bounds) if each.specifier or each.url}
     exact = {each.name: version for each in (*named, *bounds) if (version := exact_version(each))}
     before = framework.resolve_before if framework else None
@@ -60,9 +105,9 @@ def _request(profile: Profile) -> WheelQuery:
     inherited = {name: v for name, v in _parents_versions(profile).items() if name not in bounded}
     return WheelQuery(
         python,
-        (*own, *python.packages, "pip", "setuptools"),
-        (*(framework.pins if framework else ()), *hints),
-        bounds,
+        (*own, *python.packages, *TOOLS),
+        (*(framework.pins if framework else ()), *hints, *addressed),
+        tuple(bound for bound in bounds if not bound.url),
         tuple(_clashing_with([requirement.name for requirement in named])),
         inherited,
         before,
@@ -113,13 +158,21 @@ def _relaxed(profile: Profile, request: WheelQuery) -> tuple[WheelQuery, Resolut
         elif blamed := _blamed_bound(request, str(result)):
             request = _without_bounds(request, {blamed.name})
         else:
-            where = f" in {profile.source}" if profile.source else ""
             raise Unresolvable(
                 f"The packages of {profile.name} cannot be installed together on Python "
                 f"{request.python.version}.\n{result}",
-                f"Correct or loosen the requirement that is named above{where}.",
+                _hint(profile),
             )
     return request, result
+
+
+def _hint(profile: Profile) -> str:
+    where = f" in {profile.source}" if profile.source else ""
+    hint = f"Correct or loosen the requirement that is named above{where}."
+    if profile.python and profile.python.sources.replaces_default:
+        searched = listed(profile.python.sources.addresses) or "your find-links"
+        hint += f" Only {searched} was searched for it, since that replaces your usual index."
+    return hint
 
 
 def _attempt(request: WheelQuery) -> Resolution | str:
@@ -161,15 +214,12 @@ def _built_for_other_pythons(request: WheelQuery, resolution: Resolution) -> set
     """Packages that would have to be compiled here. Pure source archives build quickly."""
     sources = _source_archives(resolution.files) - request.wheels_only
     files = (file for file in resolution.files if file.name in sources)
-    return {file.name for file in files if _has_compiled_wheels(file, request.python.index)}
+    return {file.name for file in files if _has_compiled_wheels(file, request.python)}
 
 
-def _has_compiled_wheels(file: LockedFile, first_index: str | None) -> bool:
-    from gpusetup.fetch import index
-    from gpusetup.fetch.session import Session
-
+def _has_compiled_wheels(file: LockedFile, python: Python) -> bool:
     compiled = re.compile(rf"-{re.escape(file.version)}-(\d\w*-)?cp\d+-\w+-manylinux")
-    for page in index.project_pages(file.name, first_index):
+    for page in index.project_pages(file.name, python.index, python.sources):
         with suppress(Unreachable):
             if any(
                 compiled.search(name)

@@ -53,5 +53,6 @@ def ask_uv(request: WheelQuery) -> Resolution:
         earlier = {"lock-version": "1.0", "created-by": "gpusetup", "packages": packages}
         output.write_text(tomli_w.dumps(earlier), "utf-8")
         arguments += ["--output-file", str(output)]
-        run_uv(arguments, index=request.python.index, input="\n".join(request.requirements))
+        index, named = request.python.index, request.python.sources
+        run_uv(arguments, index=index, named=named, input="\n".join(request.requirements))
         return read_pylock(output, python)

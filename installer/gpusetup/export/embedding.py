@@ -9,6 +9,7 @@ from gpusetup.base.credentials import without_secrets
 from gpusetup.catalog.loading import load_file
 from gpusetup.catalog.locks import inputs_digest, lock_as_text
 from gpusetup.catalog.profile_toml import profile_as_toml
+from gpusetup.fetch.variables import variables_in
 from gpusetup.model.lock import Lock, LockPart
 from gpusetup.records.recipe import Recipe
 
@@ -24,6 +25,11 @@ class Embedded:
     def local_files(self) -> list[str]:
         found = re.findall(r'file://[^\s"]+', self.profile_text + self.lock_text)
         return list(dict.fromkeys(found))
+
+    @property
+    def variables(self) -> list[str]:
+        python = self.recipe.profile.python
+        return variables_in(" ".join((*python.sources.addresses, self.lock_text))) if python else []
 
 
 def embed(recipe: Recipe) -> Embedded:

@@ -57,6 +57,7 @@ def export_installer(kind: str, request: Request, source: ToolSource) -> Export:
     )
     notes += [*choice.recipe.profile.notes, *_source_notes(kind, source, stack.name)]
     notes += [f"warning: the target must have {url} too." for url in embedded.local_files]
+    notes += [f"warning: the target must have {name} set." for name in embedded.variables]
     mirror = request.sources.mirror or ""
     if embedded.had_secret or source.had_secret or without_secrets(mirror) != mirror:
         notes.append(

@@ -11,13 +11,25 @@ from gpusetup.fetch import settings
 from gpusetup.fetch.retrying import NotFound, require_success, with_retries
 from gpusetup.fetch.session import Session
 from gpusetup.model.artifact import Artifact
+from gpusetup.model.profile import NO_SOURCES, PackageSources
 
 LARGEST_PAGE = 256 << 20
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 
 
-def locate(session: Session, wheel: Artifact, first: str | None, stop: threading.Event) -> str:
-    pages = project_pages(wheel.place, first)
+def locate(
+    session: Session,
+    wheel: Artifact,
+    first: str | None,
+    stop: threading.Event,
+    only: PackageSources | None = None,
+) -> str:
+    """`only` takes the place of the user's usual indexes."""
+    if only:
+        indexes = settings.named_indexes(first, only)
+        pages = [*only.find_links, *(page_of(index, wheel.place) for index in indexes)]
+    else:
+        pages = project_pages(wheel.place, first)
     pages += [link for link in settings.pip_settings().find_links if "://" in link]
     failure: Unreachable | None = None
     for page in pages:
@@ -33,9 +45,9 @@ def locate(session: Session, wheel: Artifact, first: str | None, stop: threading
     raise failure or Unreachable(f"{wheel.name} is on none of your package indexes ({searched}).")
 
 
-def require_access(project: str) -> None:
+def require_access(project: str, named: PackageSources = NO_SOURCES) -> None:
     """uv calls a project missing also where the index has only refused the login."""
-    for page in project_pages(project):
+    for page in project_pages(project, None, named):
         try:
             next(files_on(Session(), page, threading.Event()), None)
         except NotFound:
@@ -44,8 +56,14 @@ def require_access(project: str) -> None:
             raise Unreachable(error.message, "Check pip's index settings and login.") from None
 
 
-def project_pages(project: str, first_index: str | None = None) -> list[str]:
-    return [f"{index.rstrip('/')}/{project}/" for index in settings.package_indexes(first_index)]
+def project_pages(
+    project: str, first_index: str | None = None, named: PackageSources = NO_SOURCES
+) -> list[str]:
+    return [page_of(index, project) for index in settings.package_indexes(first_index, named)]
+
+
+def page_of(index: str, project: str) -> str:
+    return f"{index.rstrip('/')}/{project}/"
 
 
 def files_on(

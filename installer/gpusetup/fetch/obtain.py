@@ -79,7 +79,8 @@ class Obtainer:
     def _on_disk(self, artifact: Artifact) -> list[Path]:
         found = self._sources.on_disk(artifact.name)
         if artifact.kind == "wheel":
-            places = map(settings.local_folder, settings.pip_settings().find_links)
+            links = (*self._sources.named.find_links, *settings.pip_settings().find_links)
+            places = map(settings.local_folder, links)
             found += [place / artifact.name for place in places if place]
         return list(filter(os.path.isfile, found))
 
@@ -143,7 +144,10 @@ class Obtainer:
         if artifact.kind == "wheel":
             from gpusetup.fetch.index import locate
 
-            return [locate(self.session(), artifact, self._sources.first_index, self._stop)]
+            first = self._sources.first_index
+            if artifact in map(Artifact.locked, self._sources.private):
+                return [locate(self.session(), artifact, first, self._stop, self._sources.usable())]
+            return [locate(self.session(), artifact, first, self._stop)]
         return [url]
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from gpusetup.base.credentials import without_secrets
 from gpusetup.fetch import settings_files
 from gpusetup.fetch.sources import checked_address
+from gpusetup.model.profile import NO_SOURCES, PackageSources
 
 CHANNEL = "conda-forge"
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -61,12 +63,32 @@ def pip_settings() -> PipSettings:
     )
 
 
-def package_indexes(first: str | None = None) -> list[str]:
-    """The simple indexes to search, in order."""
+def package_indexes(first: str | None = None, named: PackageSources = NO_SOURCES) -> list[str]:
+    """The simple indexes to search, in order. As in pip, index_url replaces extra ones too."""
     settings = pip_settings()
     if settings.no_index:
         return [first] if first else []
-    return [*filter(None, [first]), settings.index or _default_index(), *settings.extra_indexes]
+    if named.replaces_default:
+        return named_indexes(first, named)
+    usual = [settings.index or _default_index(), *settings.extra_indexes]
+    return [*named_indexes(first, named), *usual]
+
+
+def named_indexes(first: str | None, named: PackageSources) -> list[str]:
+    """A profile's own."""
+    if named.no_index or pip_settings().no_index:
+        return []
+    return list(dict.fromkeys(filter(None, [first, named.index_url, *named.extra_index_urls])))
+
+
+def is_public_index(url: str) -> bool:
+    return url.rstrip("/") == _default_index().rstrip("/")
+
+
+def is_usual_index(url: str) -> bool:
+    """Whether it is the public one, or one that the user's own settings name."""
+    usual = (_default_index(), *package_indexes())
+    return without_secrets(url).rstrip("/") in (without_secrets(each).rstrip("/") for each in usual)
 
 
 def conda_channel_url() -> str:

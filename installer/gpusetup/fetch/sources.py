@@ -2,12 +2,16 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from gpusetup.base import folders
 from gpusetup.base.errors import BadInput
+from gpusetup.fetch.variables import filled_in
+from gpusetup.model.lock import LockedFile
+from gpusetup.model.profile import NO_SOURCES, PackageSources
 
 _NVIDIA_DOMAINS = (".nvidia.com", ".nvidia.cn")
 _COPY_MARK = re.compile(r" ?\(\d+\)|\.\d$")
@@ -22,10 +26,17 @@ class Sources:
     first_index: str | None = None  # a profile's own package index
     # The wheels' Python, so that they can be unpacked before it is installed.
     python: str | None = None
+    named: PackageSources = NO_SOURCES  # a profile's further sources
+    named_at: Mapping[str, str] = field(default_factory=dict, compare=False)  # by address
+    private: tuple[LockedFile, ...] = ()  # the files that only the profile's sources may give
 
     def __post_init__(self) -> None:
         if self.mirror:
             checked_address(self.mirror, "The mirror (--mirror or GPUSETUP_MIRROR)")
+
+    def usable(self) -> PackageSources:
+        """Only a download needs their variables, so a repair from the cache does without."""
+        return self.named.with_each_address(lambda url: usable_address(url, self.named_at.get(url)))
 
     def mirrored(self, url: str) -> str:
         split = urlsplit(url)
@@ -43,6 +54,11 @@ class Sources:
                 continue
             found += [folder / n for n in names if name in (n, _COPY_MARK.sub("", unquote(n)))]
         return list(dict.fromkeys(filter(os.path.isfile, found)))
+
+
+def usable_address(address: str, where: object) -> str:
+    where = where or address
+    return checked_address(filled_in(address, where), f"{where}: a source of packages")
 
 
 def checked_address(

@@ -8,15 +8,21 @@ from pathlib import Path
 from gpusetup.base import folders, log
 from gpusetup.base.errors import Failure, Unreachable
 from gpusetup.base.programs import last_lines, run_program
+from gpusetup.model.profile import NO_SOURCES, PackageSources
 
 _NETWORK_FAULTS = ("Failed to fetch", "error sending request", "Request failed after")
 _finding = threading.Lock()
 
 
 def run_uv(
-    arguments: list[str], *, index: str | None = None, online: bool = True, input: str | None = None
+    arguments: list[str],
+    *,
+    index: str | None = None,
+    named: PackageSources = NO_SOURCES,
+    online: bool = True,
+    input: str | None = None,
 ) -> str:
-    """Returns uv's output. `index` is searched before the user's own."""
+    """Returns uv's output. `index` is searched before the user's own, which `named` may replace."""
     # Stray settings would install something other than the lock. Logins for indexes may stay.
     environment = {
         name: value
@@ -31,8 +37,8 @@ def run_uv(
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
     }
-    environment |= network_variables(index) if online else {"UV_OFFLINE": "1"}
-    if online and _ignores_indexes():
+    environment |= network_variables(index, named) if online else {"UV_OFFLINE": "1"}
+    if online and (named.no_index or _ignores_indexes()):
         arguments = [*arguments, "--no-index"]  # the one setting that has no variable
     result = run_program(
         [_uv_path(), *arguments], environment=environment, input=input, check=False
@@ -41,7 +47,7 @@ def run_uv(
         if online and (lost := re.search(r"([\w.-]+) was not found in the package", result.stderr)):
             from gpusetup.fetch.index import require_access
 
-            require_access(lost[1])
+            require_access(lost[1], named)
         kind = Unreachable if any(text in result.stderr for text in _NETWORK_FAULTS) else Failure
         lines = result.stderr.strip().splitlines()
         first = f"  {lines[0]}\n  ...\n" if len(lines) > 20 else ""
@@ -49,16 +55,25 @@ def run_uv(
     return result.stdout
 
 
-def network_variables(first_index: str | None) -> dict[str, str]:
+def network_variables(
+    first_index: str | None, named: PackageSources = NO_SOURCES
+) -> dict[str, str]:
     """Settings travel as variables, which keeps their passwords off the command line."""
     from gpusetup.fetch import settings
 
     pip = settings.pip_settings()
+    indexes, default = settings.named_indexes(first_index, named), pip.index
+    if named.index_url and indexes:
+        default = indexes.pop()  # uv searches its default last
+    else:
+        indexes += pip.extra_indexes
+    links = (link.replace(",", "%2C") for link in (*named.find_links, *pip.find_links))
     variables = {
-        "UV_DEFAULT_INDEX": pip.index,
-        "UV_INDEX": " ".join(filter(None, [first_index, *pip.extra_indexes])),
-        "UV_INDEX_STRATEGY": "unsafe-best-match",  # what pip does with several indexes
-        "UV_FIND_LINKS": ",".join(pip.find_links),
+        "UV_DEFAULT_INDEX": default,
+        "UV_INDEX": " ".join(indexes),
+        # The second is what pip does with several indexes.
+        "UV_INDEX_STRATEGY": "first-index" if named.in_order else "unsafe-best-match",
+        "UV_FIND_LINKS": ",".join(links),
         "UV_INSECURE_HOST": " ".join(pip.trusted_hosts),
         "UV_HTTP_TIMEOUT": str(max(int(pip.timeout), 1)) if pip.timeout else None,
         "UV_SYSTEM_CERTS": "1",

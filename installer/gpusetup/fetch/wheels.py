@@ -7,11 +7,14 @@ import re
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gpusetup.base import files, folders, log
 from gpusetup.base.errors import Failure
 from gpusetup.fetch import cache
+from gpusetup.fetch.sources import Sources
 from gpusetup.fetch.uv import run_uv
 from gpusetup.model.artifact import Artifact
 
@@ -33,8 +36,15 @@ def unpack_early(wheel: Artifact, python: str | None) -> None:
 class Environment:
     """A virtual environment that uv links wheels into."""
 
-    def __init__(self, folder: Path, online: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        online: bool,
+        sources: Sources | None = None,
+        locked: Sequence[Artifact] = (),
+    ) -> None:
         self._folder, self._online = folder, online
+        self._sources, self._locked = sources or Sources(), locked
         same_disk = folder.stat().st_dev == folders.cache().stat().st_dev
         self._command = ["pip", "install", "--no-deps", "--python", str(folder / "bin/python")]
         self._command.append(f"--link-mode={'hardlink' if same_disk else 'copy'}")
@@ -44,10 +54,11 @@ class Environment:
         if built := [path for path in paths if path.endswith(".whl")]:
             run_uv([*self._command, *built], online=False)
         if sources := [path for path in paths if path not in built]:
-            _build([*self._command, *sources], self._online)
+            self._build([*self._command, *sources])
 
     def install_unlocked(self, requirements: Sequence[str]) -> None:
-        run_uv([*self._command, "-r", "-"], input="\n".join(requirements), online=self._online)
+        run = self._run_online if self._online else partial(run_uv, online=False)
+        run([*self._command, "-r", "-"], input="\n".join(requirements))
 
     def check(self, wheels: list[Artifact]) -> dict[str, str]:
         """Repairs what came damaged out of the cache. Returns each file's SHA-256, by its path."""
@@ -59,7 +70,7 @@ class Environment:
             if sealed_at and not _are_intact(self._folder, listed, sealed_at):
                 log.say(f"The cache's copy of {wheel.place} was changed, and is unpacked again.")
                 run_uv(["cache", "clean", wheel.place], online=False)
-                _build([*self._command, "--reinstall", str(cache.path_of(wheel))], self._online)
+                self._build([*self._command, "--reinstall", str(cache.path_of(wheel))])
             cache.seal(wheel)
             for name, digest in listed.items():
                 # Where two wheels bring one path, only the file itself can tell which came last.
@@ -67,15 +78,28 @@ class Environment:
                 hashes[name] = sha256 if hashes.get(name, sha256) == sha256 else ""
         return hashes
 
+    def _build(self, command: list[str]) -> None:
+        """With the environment's own locked setuptools if that will do, else the index's tools."""
+        try:
+            run_uv([*command, "--no-build-isolation"], online=False)
+        except Failure:
+            if not self._online:
+                raise
+            self._run_online(command)
 
-def _build(command: list[str], online: bool) -> None:
-    """With the environment's own locked setuptools if that will do, else with the index's tools."""
-    try:
-        run_uv([*command, "--no-build-isolation"], online=False)
-    except Failure:
-        if not online:
-            raise
-        run_uv(command)
+    def _run_online(self, command: list[str], input: str | None = None) -> str:
+        """What a build needs comes from the profile's sources, as its packages do."""
+        first, named = self._sources.first_index, self._sources.usable()
+        if first or named.addresses:
+            from gpusetup.fetch.listings import Listings
+
+            Listings(first, named).read(
+                ["setuptools", *(f.name for f in self._sources.private[:1])]
+            )
+        if named.replaces_default:  # they may lack even setuptools
+            cached = (cache.path_of(wheel).parent.as_uri() for wheel in self._locked)
+            named = replace(named, find_links=(*named.find_links, *cached))
+        return run_uv(command, index=first, named=named, input=input)
 
 
 def distributions(environment: Path) -> dict[str, Path]:

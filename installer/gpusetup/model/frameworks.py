@@ -116,6 +116,10 @@ def framework_named(text: str) -> FrameworkKind | None:
     return next((kind for kind in KINDS.values() if typed in (kind.name, *kind.spellings)), None)
 
 
+def is_frameworks_index(url: str) -> bool:
+    return any(kind.own_index and f"{url}/".startswith(kind.own_index) for kind in KINDS.values())
+
+
 def all_titles(conjunction: str) -> str:
     """Such as: TensorFlow, PyTorch or JAX."""
     *others, last = FRAMEWORKS.values()

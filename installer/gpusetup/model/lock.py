@@ -19,6 +19,8 @@ class LockedFile:
     size: int | None = None
     # The conda channel and subdir, such as conda-forge/linux-64; empty for a wheel.
     channel: str = ""
+    # It is from one of the profile's own sources, so no other index is asked for it.
+    private: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A profile after `extends` and the tables have filled in everything it left out."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -48,6 +48,39 @@ class Cudnn:
 
 
 @dataclass(frozen=True)
+class PackageSources:
+    """pip's options of the same names. An address may hold ${VARIABLES}."""
+
+    index_url: str | None = None
+    extra_index_urls: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    no_index: bool = False
+    # Packages that, like the framework, come from the user's usual index if they are not here.
+    public: tuple[str, ...] = ()
+    # A package comes from the first index that has it, where pip takes the highest version of all.
+    in_order: bool = False
+
+    @property
+    def replaces_default(self) -> bool:
+        return self.no_index or self.index_url is not None
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (*filter(None, [self.index_url]), *self.extra_index_urls, *self.find_links)
+
+    def with_each_address(self, change: Callable[[str], str]) -> "PackageSources":
+        return replace(
+            self,
+            index_url=self.index_url and change(self.index_url),
+            extra_index_urls=tuple(map(change, self.extra_index_urls)),
+            find_links=tuple(map(change, self.find_links)),
+        )
+
+
+NO_SOURCES = PackageSources()
+
+
+@dataclass(frozen=True)
 class Python:
     version: str
     # PEP 508 requirements beside the framework's.
@@ -56,6 +89,7 @@ class Python:
     index: str | None = None
     # Bounds that hold unless they conflict, or leave no wheel for this Python.
     prefer: tuple[str, ...] = ()
+    sources: PackageSources = NO_SOURCES
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from gpusetup.install.request import Request
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.lock import WHEELS
 from gpusetup.portable import archive
+from gpusetup.projects.logins import sources_for
 from gpusetup.records.bundle import Bundle, write_bundle
 from gpusetup.records.recipe import Recipe
 from gpusetup.transaction import space
@@ -41,8 +42,7 @@ def make_bundle(request: Request, path: Path, confirm: Callable[[str], None]) ->
     log.say(f"Bundling {choice.recipe.profile.name}: {choice.recipe.scope}, as {choice.why_scope}.")
     recipe = resolved(choice, request.sources.offline).recipe
     _require_hashes(recipe)
-    python = recipe.profile.python
-    sources = replace(request.sources, first_index=python.index if python else None)
+    sources = sources_for(recipe.profile, recipe.lock, request.sources)
     with run_lock(folders.state() / "lock", log.say), closing(Fetcher(sources)) as fetcher:
         made = _gather(Layout(recipe, choice.folder), fetcher, confirm, path)
     with archive.workplace() as work:

@@ -70,12 +70,11 @@ def install(request: Request, dialogue: Dialogue) -> Outcome:
 def carry_out(
     runner: "Runner", plan: Plan, choice: Choice, request: Request, dialogue: Dialogue
 ) -> list[str]:
-    python = choice.recipe.profile.python
-    sources = replace(
-        request.sources,
-        first_index=python.index if python else None,
-        python=python.version if python else None,
-    )
+    from gpusetup.projects.logins import sources_for
+
+    profile = choice.recipe.profile
+    sources = sources_for(profile, choice.recipe.lock, request.sources)
+    sources = replace(sources, python=profile.versions["python"])
     about: RunInfo = {
         "action": "install",
         "stack": str(choice.folder),

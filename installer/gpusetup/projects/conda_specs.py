@@ -7,15 +7,19 @@ from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from gpusetup.base.errors import BadInput
+from gpusetup.base.errors import BadInput, redact
 from gpusetup.base.units import listed
 from gpusetup.base.versions import release_of
 from gpusetup.model import tables
 from gpusetup.projects.needs import Needs
 
 CUDA_PACKAGES = ("cudatoolkit", "cuda-toolkit", "cuda-version", "cuda", "pytorch-cuda")
+# Their packages are those of the same name on the package index.
+_PUBLIC_CHANNEL = re.compile(
+    r"(.*/)?(conda-forge|(no)?defaults|main|free|anaconda|bioconda|pytorch(-\w+)?|nvidia)(/.*)?"
+)
 _SPEC = re.compile(
-    r"(?:\S+::)?(?P<name>\w[\w.-]*)\s*"
+    r"(?:(?P<channel>\S+)::)?(?P<name>\w[\w.-]*)\s*"
     r"(?P<version>(?:[=<>!~]{1,2}\s*)?[\d*][\w.*+]*(?:\s*[,|]\s*[=<>!~]{0,2}\s*\d[\w.*+]*)*)?"
     r"(?:[=\s]+(?P<build>[\w.*+]+))?(?:\[.*\])?"
 )
@@ -23,7 +27,7 @@ _SPEC = re.compile(
 
 def add_conda_packages(specs: Sequence[str], path: Path, needs: Needs) -> None:
     renamed, patterns = tables.conda_names()
-    left_out = []
+    left_out, before = [], len(needs.requirements)
     for spec in specs:
         match = _SPEC.fullmatch(spec.strip()) if len(spec) < 300 else None
         if match is None:
@@ -45,9 +49,31 @@ def add_conda_packages(specs: Sequence[str], path: Path, needs: Needs) -> None:
         elif not re.search(r"py|\*", build) or any(fnmatchcase(name, each) for each in patterns):
             left_out.append(name)
         else:
+            _check_channel(match["channel"], name, path, needs)
             needs.add(name + bounds, path)
+    needs.from_conda += [each.name for each in needs.requirements[before:]]
     if left_out := [name for name in left_out if name not in ("pip", "cudnn")]:
         needs.notes.append(f"Left out what only conda needs or has: {listed(left_out)}.")
+
+
+def note_channels(channels: Sequence[str], needs: Needs) -> None:
+    if own := [channel for channel in channels if not _PUBLIC_CHANNEL.fullmatch(channel)]:
+        needs.notes.append(
+            redact(
+                f"warning: conda's {listed(own)} is not searched. The package index may have "
+                "somebody else's package under the same name."
+            )
+        )
+
+
+def _check_channel(channel: str | None, name: str, path: Path, needs: Needs) -> None:
+    if channel and "://" in channel and not _PUBLIC_CHANNEL.fullmatch(channel):
+        raise BadInput(
+            f"{path}: {name} is to come from {channel}, and gpusetup reads no such channel.",
+            "List it below `- pip:`, with the index or the address of its wheel.",
+        )
+    if channel and not _PUBLIC_CHANNEL.fullmatch(channel):
+        note_channels([f"{channel}::{name}"], needs)
 
 
 def _bounds(version: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpusetup.base.errors import BadInput
 from gpusetup.base.user_text import read_text
-from gpusetup.projects.conda_specs import add_conda_packages
+from gpusetup.projects.conda_specs import add_conda_packages, note_channels
 from gpusetup.projects.needs import Needs
 from gpusetup.projects.requirements_txt import RequirementLines
 
@@ -13,7 +13,9 @@ MAX_CHARACTERS = 500_000
 
 
 def read_environment(path: Path, needs: Needs) -> None:
-    entries = _dependencies(path)
+    text = read_text(path)
+    entries, channels = _parsed(text, path)
+    note_channels(channels, needs)
     add_conda_packages([entry for entry in entries if isinstance(entry, str)], path, needs)
     from_conda, needs.requirements = needs.requirements, []
     lines = RequirementLines(needs)
@@ -25,16 +27,19 @@ def read_environment(path: Path, needs: Needs) -> None:
             hint = "Each entry is a package, such as `- numpy=1.19`, or `- pip:` with a list."
             raise BadInput(f"{path}: dependencies has an entry that is no package.", hint)
         for line in pip:
-            lines.read_line(line.replace("-r file:", "-r "), path.parent, f"{path}: pip")
+            number = text.count("\n", 0, text.rindex(line)) + 1 if line in text else None
+            where = f"{path}, line {number}" if number else f"{path}: pip"
+            lines.read_line(line.replace("-r file:", "-r "), path.parent, where)
     # conda runs pip last, so pip's version wins.
     from_pip = {each.name for each in needs.requirements}
     needs.requirements[:0] = [each for each in from_conda if each.name not in from_pip]
+    needs.from_conda = [name for name in needs.from_conda if name not in from_pip]
 
 
-def _dependencies(path: Path) -> list[Any]:
+def _parsed(text: str, path: Path) -> tuple[list[Any], list[str]]:
+    """Its dependencies and its channels."""
     import yaml
 
-    text = read_text(path)
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"{path} has over {MAX_CHARACTERS} characters.", "Check the path.")
     try:
@@ -48,4 +53,5 @@ def _dependencies(path: Path) -> list[Any]:
     if not isinstance(entries, list):
         hint = "A conda environment has `dependencies:`, with one `- package` on each line."
         raise BadInput(f"{path} has no list of dependencies.", hint)
-    return entries
+    channels = data.get("channels")
+    return entries, list(map(str, channels)) if isinstance(channels, list) else []

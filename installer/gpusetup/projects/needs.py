@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -10,6 +11,13 @@ from gpusetup.base.errors import BadInput
 from gpusetup.catalog.requirement import parse
 
 MAX_PACKAGES = 5000
+
+
+class SourceOption(NamedTuple):
+    name: str  # pip's long one
+    value: str  # an address still has its ${VARIABLES}
+    where: str
+    wins: bool = False  # over the default index, whatever versions that has
 
 
 @dataclass
@@ -23,6 +31,8 @@ class Needs:
     cuda: str | None = None
     indexes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    source_options: list[SourceOption] = field(default_factory=list)  # in the order they count
+    from_conda: list[str] = field(default_factory=list)  # names that pip would not be asked for
 
     def add(self, text: str, where: Path | str, constraint: bool = False) -> None:
         requirement = parse(text)

@@ -20,19 +20,19 @@ from gpusetup.catalog.loading import load_name, without_cuda
 from gpusetup.catalog.locks import stored_lock
 from gpusetup.catalog.requirement import parse
 from gpusetup.model import tables
-from gpusetup.model.frameworks import FRAMEWORKS, KINDS, all_titles
+from gpusetup.model.frameworks import FRAMEWORKS, KINDS, all_titles, is_frameworks_index
 from gpusetup.model.lock import WHEELS
 from gpusetup.model.profile import Profile
 from gpusetup.model.target import Target
 from gpusetup.projects import choosing
 from gpusetup.projects.frameworks import family_of, wanted_framework, without_builds
 from gpusetup.projects.needs import Needs
+from gpusetup.projects.package_sources import with_sources
 from gpusetup.projects.reading import FILE_NAMES, read_project
 
 # These names now lead to a package that only fails to install.
 _RENAMED = {"sklearn": "scikit-learn", "pil": "pillow"}
 SUCCESSORS = _RENAMED | {old: name for name, kind in KINDS.items() for old in kind.retired_packages}
-_OWN_INDEXES = tuple(kind.own_index for kind in KINDS.values() if kind.own_index)
 
 
 def profile_for_project(path: Path, target: Target, cpu: bool) -> Profile:
@@ -84,7 +84,7 @@ def moved_to(profile: Profile, name: str) -> Profile:
     python = replace(
         profile.python,
         version=min(pythons, key=lambda version: abs(numbers(version)[1] - before)),
-        index=None if index and index.startswith(_OWN_INDEXES) else index,
+        index=None if index and is_frameworks_index(index) else index,
         prefer=tuple(str(each) for each in bounds if each not in loosened),
     )
     return replace(
@@ -146,24 +146,26 @@ def _with_needs(base: Profile, needs: Needs) -> Profile:
     bounds = [each for each in bounds if each.name not in kind.packages]
     if broken := choosing.clashes(bounds, base):
         notes.append(f"Loosened, as {_title(base)} breaks with: {listed(broken)}.")
-    indexes = [index for index in needs.indexes if not index.startswith(_OWN_INDEXES)]
-    index = base.python.index or next(iter(indexes), None)
-    notes += [redact(f"Packages also come from {index}.")] if index else []
-    if unused := [other for other in indexes if other != index]:
-        notes.append(redact(f"Left out {listed(unused)}; put further indexes in pip.conf."))
+    # The stack's own build was proved with its CUDA, which cannot be said of any other.
+    own = [each for each in needs.constraints if each.name in kind.packages]
+    if addressed := [each for each in (*requirements, *own) if each.url and each not in others]:
+        notes.append(
+            redact(f"warning: took the stack's own build in place of {listed(addressed)}.")
+        )
     python = replace(
         base.python,
         packages=tuple(dict.fromkeys((*map(_unbounded, others), *needs.locations))),
-        index=index,
         prefer=tuple(
             dict.fromkeys(
-                _name(each) + without_builds(each.specifier)
+                _name(each) + (f" @ {each.url}" if each.url else without_builds(each.specifier))
                 for each in bounds
-                if each.specifier and each not in broken and each.name not in SUCCESSORS
+                if each.specifier or (each.url and each not in others)
+                if each not in broken and each.name not in SUCCESSORS
             )
         ),
     )
-    return replace(base, python=python, notes=tuple(notes))
+    python, about_sources = with_sources(python, needs)
+    return replace(base, python=python, notes=(*notes, *about_sources))
 
 
 def _for_python(requirements: Sequence[Requirement], python: str) -> list[Requirement]:

@@ -1,10 +1,11 @@
-"""pyproject.toml: the standard's tables, and Poetry's."""
+"""pyproject.toml: the standard's tables, Poetry's, and uv's sources."""
 
 import re
 from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from gpusetup.base.errors import BadInput
 from gpusetup.base.user_toml import read_toml
@@ -12,6 +13,7 @@ from gpusetup.base.versions import numbers
 from gpusetup.catalog.requirement import parse
 from gpusetup.projects.frameworks import family_of
 from gpusetup.projects.needs import Needs
+from gpusetup.projects.pyproject_indexes import index_options
 from gpusetup.projects.requirements_txt import read_requirements
 
 
@@ -23,7 +25,7 @@ def read_pyproject(path: Path, needs: Needs) -> None:
         for piece in key.split("."):
             value = value.get(piece) if isinstance(value, dict) else None
         if value is not None and not isinstance(value, kind):
-            expected = "a list" if kind is list else "a table" if kind is dict else "text"
+            expected = {list: "a list", dict: "a table", bool: "true or false"}.get(kind, "text")
             raise BadInput(f"{path}: {key} must be {expected}.", "Correct it there.")
         return value or kind()
 
@@ -46,6 +48,36 @@ def read_pyproject(path: Path, needs: Needs) -> None:
         raise BadInput(f"{path}: {python!r} is not a range of Python versions.", hint) from None
     if not any(family_of(each.name) for each in needs.requirements):
         _add_framework_extra(get("project.optional-dependencies", dict), path, needs)
+    _add_uv_sources(get("tool.uv.sources", dict), path, needs)
+    tied = {
+        str(table.get("index") or table.get("source")).lower(): name
+        for name, table in _tables({**poetry, **get("tool.uv.sources", dict)}, needs)
+        if "index" in table or "source" in table
+    }
+    needs.source_options += index_options(get, path, tied)
+
+
+def _tables(by_name: dict[str, Any], needs: Needs) -> list[tuple[str, dict[str, Any]]]:
+    """Of the packages that the project needs. Each has one table, or several."""
+    needed = {each.name for each in needs.requirements}
+    return [
+        (name, table)
+        for name, value in by_name.items()
+        for table in (value if isinstance(value, list) else [value])
+        if isinstance(table, dict) and canonicalize_name(name) in needed
+    ]
+
+
+def _add_uv_sources(sources: dict[str, Any], path: Path, needs: Needs) -> None:
+    """Without its source, a package would be looked up on the index by its name."""
+    where = f"{path}: tool.uv.sources"
+    for name, table in _tables(sources, needs):
+        if table.get("workspace"):
+            hint = f'Name its folder: {name} = {{ path = "..." }}.'
+            raise BadInput(f"{where}: {name} is in a workspace, which gpusetup cannot read.", hint)
+        table = table | ({"markers": table["marker"]} if "marker" in table else {})
+        if "index" not in table and (text := _poetry_requirement(name, table, path.parent)):
+            needs.add(text, where, constraint=True)
 
 
 def _add_framework_extra(extras: dict[str, Any], path: Path, needs: Needs) -> None:
@@ -68,6 +100,7 @@ def _poetry_requirement(name: str, value: Any, folder: Path) -> str | None:
     if "git" in table:
         revision = table.get("rev") or table.get("tag") or table.get("branch")
         name += f" @ git+{table['git']}" + (f"@{revision}" if revision else "")
+        name += f"#subdirectory={table['subdirectory']}" if "subdirectory" in table else ""
     elif "url" in table or "path" in table:
         name += f" @ {table.get('url') or (folder / str(table['path'])).resolve().as_uri()}"
     else:

@@ -43,8 +43,13 @@ def read_project(path: Path) -> Needs:
         passed_over.append(needs)
     else:
         return passed_over[0]
+    # A file may hold little more than the index from which another's packages come.
+    needs.source_options[:0] = [each for other in passed_over for each in other.source_options]
     if file.name.lower().endswith("gpu.txt"):  # it often only adds to requirements.txt
-        needs.requirements += [each for other in passed_over for each in other.requirements]
+        for other in passed_over:
+            needs.requirements += other.requirements
+            needs.constraints += other.constraints
+            needs.locations += other.locations
     elif len(files) > 1:
         others = listed(other.name for other in files if other != file)
         needs.notes.insert(0, f"Read {file.name}, not {others}.")

@@ -5,31 +5,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from gpusetup.base.errors import BadInput, redact
+from packaging.utils import canonicalize_name
+
+from gpusetup.base.errors import BadInput
 from gpusetup.base.user_text import read_text
 from gpusetup.catalog.requirement import EDITABLE, is_location
+from gpusetup.fetch.variables import filled_in, variables_in
 from gpusetup.projects.conda_specs import add_conda_packages
-from gpusetup.projects.needs import Needs
+from gpusetup.projects.needs import Needs, SourceOption
+from gpusetup.projects.pip_options import source_options
 
 MAX_FILES = 100
 CONDA_LIST = "conda create --name"
 
-_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[ \t=]*(.*)")
-_LONG = {"--requirement": "-r", "--constraint": "-c", "--editable": "-e", "--find-links": "-f"}
-_LONG |= {"--index-url": "-i", "--extra-index-url": "-i"}
-# They change how pip works, not what it installs.
-_IGNORED = (
-    "--pre",
-    "--prefer-binary",
-    "--require-hashes",
-    "--no-binary",
-    "--only-binary",
-    "--trusted-host",
-    "--use-feature",
-    "--no-index",
-    "--no-deps",
-    "--no-cache-dir",
-)
+_FILE_OPTION = re.compile(r"(--requirement|--constraint|--editable|-[rce])(?:[ \t=]+|(?<=-.))(.+)")
+_LONG = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable"}
+# Where `pip freeze` in a conda environment says that a package is from.
+_CONDA_BUILD = re.compile(r"[-_]\d+/work(/|$)|/(conda-bld|croot|feedstock_root)/")
 
 
 def read_requirements(path: Path, needs: Needs) -> None:
@@ -39,13 +31,18 @@ def read_requirements(path: Path, needs: Needs) -> None:
 class RequirementLines:
     def __init__(self, needs: Needs) -> None:
         self._needs = needs
-        self._seen: set[tuple[Path, bool]] = set()
+        self._seen: dict[tuple[Path, bool], list[SourceOption]] = {}
 
     def read_file(self, path: Path, constraint: bool = False) -> None:
-        text = read_text(path)
-        if (path.resolve(), constraint) in self._seen:
+        text, key, options = (
+            read_text(path),
+            (path.resolve(), constraint),
+            self._needs.source_options,
+        )
+        if key in self._seen:
+            options += self._seen[key]  # the last --index-url wins, also from a file read twice
             return
-        self._seen.add((path.resolve(), constraint))
+        self._seen[key], before = [], len(options)
         if len(self._seen) > MAX_FILES:
             raise BadInput(f"{path}: over {MAX_FILES} files include one another.", "Join them.")
         if CONDA_LIST in text[:300]:  # the header of `conda list --export`
@@ -53,41 +50,46 @@ class RequirementLines:
             return
         for number, line in _lines(text):
             self.read_line(line, path.parent, f"{path}, line {number}", constraint)
+        self._seen[key] = list(dict.fromkeys(options[before:][::-1]))[::-1]
 
     def read_line(self, line: str, folder: Path, where: str, constraint: bool = False) -> None:
         line = re.split(r"\s--(?:hash|config-settings|global-option|install-option)\b", line)[0]
-        if option := _OPTION.fullmatch(line):
+        line = line.strip()
+        if option := _FILE_OPTION.fullmatch(line):
             name, value = _LONG.get(option[1], option[1]), option[2].strip().strip("'\"")
-            self._option(name, value, folder, where, constraint)
+            if name == "--editable":
+                self._package(value, folder, where, constraint, editable=True)
+            else:
+                self._include(value, folder, where, constraint or name == "--constraint")
+        elif line.startswith("-") or (variables_in(line) and filled_in(line, where)[:1] == "-"):
+            found = source_options(
+                line if line[0] == "-" else filled_in(line, where), folder, where
+            )
+            self._needs.source_options += found
+            self._needs.indexes += [each.value for each in found if "index-url" in each.name]
         else:
-            self._package(line.strip(), folder, where, constraint)
+            self._package(line, folder, where, constraint)
 
-    def _option(self, name: str, value: str, folder: Path, where: str, constraint: bool) -> None:
-        if name in _IGNORED:
-            return
-        if name not in _LONG.values() or not value:
-            hint = "Check it against pip's requirements file format."
-            raise BadInput(f"{where}: {name} is not an option here, or lacks its value.", hint)
-        if name in ("-r", "-c"):
-            file = folder / value.replace("\\", "/")
-            if "://" in value or not file.is_file():
-                hint = "Correct the path. A file on a server must be saved beside this one first."
-                raise BadInput(f"{where}: there is no file {value}.", hint)
-            self.read_file(file, constraint or name == "-c")
-        elif name == "-e":
-            self._package(value, folder, where, constraint, editable=True)
-        elif name == "-i" and re.fullmatch(r"(https?|file)://[^\s$]+", value):
-            self._needs.indexes.append(value)
-        elif not re.search(r"torch_stable|jax-releases", value):  # the stack has the framework
-            self._needs.notes.append(redact(f"Left out `{name} {value}`; put it in pip.conf."))
+    def _include(self, name: str, folder: Path, where: str, constraint: bool) -> None:
+        file = folder / filled_in(name, where).replace("\\", "/")
+        if "://" in name or not file.is_file():
+            hint = "Correct the path. A file on a server must be saved beside this one first."
+            raise BadInput(f"{where}: there is no file {name}.", hint)
+        self.read_file(file, constraint)
 
     def _package(
         self, text: str, folder: Path, where: str, constraint: bool, editable: bool = False
     ) -> None:
-        # `pip freeze` in a conda environment names folders on the machine that built the package.
-        built = re.fullmatch(r"([\w.-]+) @ (file:\S+)", text)
-        if built and not Path(unquote(urlsplit(built[2]).path)).exists():
-            self._needs.add(built[1], where, constraint)
+        filled = filled_in(text, where)
+        # uv fills in a server's address itself, which keeps its token out of the records.
+        text = text if "://" in text and "file:" not in text else filled
+        local = re.fullmatch(r"([\w.-]+) @ (file:\S+)", text)
+        if local and not (place := folder / unquote(urlsplit(local[2]).path)).exists():
+            if not _CONDA_BUILD.search(local[2]):
+                hint = f"Correct that line; or write only {local[1]}, if the index's is the same."
+                raise BadInput(f"{where}: there is no {place}.", hint)
+            self._needs.add(local[1], where, constraint)
+            self._needs.from_conda.append(canonicalize_name(local[1]))
         elif is_location(text):
             self._needs.locations.append(text)
         elif editable or re.fullmatch(r"\.\.?(\[.*)?|[\w.~-]*/.*|[^@]+\.(whl|tar\.gz|zip)", text):

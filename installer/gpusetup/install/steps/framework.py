@@ -57,8 +57,8 @@ class FrameworkStep(TreeStep):
             f"--prompt={self.layout.profile.name}",
         )
         run_program([base, "-I", "-B", "-m", "venv", "--without-pip", prompt, self.folder])
-        environment = wheels.Environment(self.folder, online=not work.fetcher.sources.offline)
-        waiting = self.artifacts()
+        sources, waiting = work.fetcher.sources, self.artifacts()
+        environment = wheels.Environment(self.folder, not sources.offline, sources, waiting)
         work.fetcher.unpacked(wheel for wheel in waiting if not wheel.is_cuda)
         if work.fetcher.is_unpacking:
             environment.link([wheel for wheel in waiting if not wheel.is_cuda])
