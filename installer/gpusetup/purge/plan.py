@@ -40,7 +40,7 @@ class SystemChanges:
 
     def outline(self) -> dict[str, list[str]]:
         """For root to compare with its own plan: a digest of every field, and names to report."""
-        # A package's state may change, as root first lets dpkg finish what was interrupted.
+        # A package's state may change, as root first has dpkg take in its own journal.
         packages = {"packages": self.packages, "protected": self.protected}
         versions = {name: [(p.id, p.version) for p in some] for name, some in packages.items()}
         return {
