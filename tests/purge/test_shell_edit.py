@@ -1,15 +1,19 @@
-"""The editor of startup files, against a real bash."""
+"""The editor of startup files, case by case. test_shell_meaning.py runs its edits in shells."""
 
 import random
 import re
-import subprocess
 
 import pytest
 
 from gpusetup.purge.changes import _merged
-from gpusetup.purge.shell.editing import edited, mentions
+from gpusetup.purge.shell.editing import edit_scripts, edited, mentions
+from gpusetup.purge.shell.script import Script
 
 C = "/usr/local/cuda"
+L = "LD_LIBRARY_PATH"
+HOME = f"export CUDA_HOME={C}\n"
+GUIDE = f"export {L}={C}/lib64${{{L}:+:${{{L}}}}}\n"
+UNSEEN = 'eval "$(tool env)"\n'
 
 
 def gone(path):
@@ -42,6 +46,25 @@ def edit(text):
         ),
         (f"set -gx CUDA_HOME {C}\nset -gx PATH $CUDA_HOME/bin $PATH\n", ""),
         (f"setenv PATH {C}/bin:${{PATH}}\n", ""),
+        (f"if ( -d /x ) setenv PATH {C}/bin:${{PATH}}\n", "if ( -d /x ) :\n"),
+        (f'PATH+=":{C}/bin:/opt/tools/bin"\n', 'PATH+=":/opt/tools/bin"\n'),
+        (f"export {L}={C}/lib64:{C}/lib\n", f'export {L}=""\n'),
+        (f"{HOME}{GUIDE}conda activate base\n", "conda activate base\n"),
+        (f"set -gx CPATH {C}/include\n", "set -gx CPATH\n"),
+        (f'{HOME}{GUIDE}eval "$(conda shell.bash hook)"\n', 'eval "$(conda shell.bash hook)"\n'),
+        (f"A=:{C}/lib::/x:\n", "A=::/x:\n"),
+        (f"A=$A:{C}/lib:\n", "A=$A:\n"),
+        (f"A='/x:{C}'${{A:+:$A}}':/y'\n", "A='/x'${A:+:$A}':/y'\n"),
+        (
+            f"export {L}=/a:${L}\n{GUIDE}export {L}=/b:${L}\n",
+            f"export {L}=/a:${L}\nexport {L}=/b:${L}\n",
+        ),
+        (f"{GUIDE}export {L}=/a${{{L}:+:${L}}}\n", f"export {L}=/a${{{L}:+:${L}}}\n"),
+        (f"{UNSEEN}{HOME}{GUIDE}", UNSEEN),
+        (f'{HOME}{GUIDE}eval "$(dircolors -b)"\n', 'eval "$(dircolors -b)"\n'),
+        (f"export PATH={C}/bin${{PATH:+:$PATH}}\n{UNSEEN}", UNSEEN),
+        (f"{HOME}CUDA_HOME=/other make\n", "CUDA_HOME=/other make\n"),
+        (f"[[ $PATH = *cuda* ]] || PATH={C}/bin:$PATH\n", "[[ $PATH = *cuda* ]] || :\n"),
     ],
 )
 def test_only_the_cuda_entry_goes(before, after):
@@ -66,60 +89,57 @@ def test_leaves_alone(text):
     assert edit(text) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "line", "reason"),
+    [
+        (f"{GUIDE}export {L}=/opt/lib:${L}\n", 1, f"rc would give {L} an empty entry"),
+        (f"{GUIDE}{L}+=:/opt/lib\n", 1, "an empty entry"),
+        (f"if a; then {L}=/a:${L}; fi\n{GUIDE}{L}=${L}:/b\n", 2, "an empty entry"),
+        (f"{L}=/a\nunset {L}\n{GUIDE}{L}=${L}:/b\n", 3, "an empty entry"),
+        (f"export {L}={C}/lib64\nexport {L}=/a:${L}\n", 1, "an empty entry"),
+        (f"export LIBRARY_PATH={C}/lib64\n", 1, "means the current folder"),
+        (f"set -gx PATH {C}/bin $A\n", 1, "means the current folder"),
+        (f"A={C}/lib:/a\nB=$A:/b\nFIRST=${{B%%:*}}\n", 1, "still uses A"),
+        (f"PATH=$PATH:{C}/bin\nPATH+=~/bin\n", 1, "still uses PATH"),
+        (f"PATH+=/sub:{C}/bin\n", 1, "still uses PATH"),
+        (f"PATH={C}/bin:$PATH\nFIRST=$path[1]\n", 1, "still uses PATH"),
+        (f"{GUIDE}conda activate work\n", 1, "cannot be read"),
+        (f"A={C}/lib:${{A:-}}\nset -u\nA=/a:$A\n", 1, "relies on A having a value"),
+        (f"{GUIDE}B=${{{L}:-/lib}}\n", 1, "having a value"),
+        (f'{HOME}[ -n "$CUDA_HOME" ] && a\n', 1, "rc still uses CUDA_HOME"),
+        (f"{HOME}cat <<E\n$CUDA_HOME/bin\nE\n", 1, "still uses CUDA_HOME"),
+        (f"{HOME}path=($CUDA_HOME/bin $path)\n", 2, "it uses CUDA_HOME"),
+        (f"CUDA_HOME=/other\n{HOME}", 2, "could keep a value from rc"),
+        (f"a && {HOME}PATH=$CUDA_HOME/bin:$PATH\n", 2, "does not always lead to CUDA"),
+        (f"{HOME}{UNSEEN}PATH=$CUDA_HOME/bin:$PATH\n", 3, "does not always lead to CUDA"),
+        (f"{GUIDE}{UNSEEN}", 1, "cannot be read"),
+        (f'f() {{ . "$1"; }}\n{HOME}f x\n', 2, "cannot be read"),
+        (f"[[ $PATH = *cuda* ]] || PATH={C}/bin:/a:$PATH\n", 1, "still uses PATH"),
+        (f"PATH=$PATH:{C}/bin\nPATH=${{PATH%:*}}\n", 1, "still uses PATH"),
+        (f"A={C}/lib${{A:+:$A}}:~/lib\n", 1, "would change its meaning"),
+        (f"set -gx A {C}/lib $A\nset A /a $A\n", 1, "to export A"),
+    ],
+)
+def test_a_line_whose_edit_is_not_certain_is_left_and_says_why(text, line, reason):
+    [result] = edit_scripts([Script("rc", text)], gone)
+    assert result.text == text
+    assert reason in result.left[line]
+
+
+def test_lines_are_numbered_as_they_will_be():
+    text = f"PATH=/a:\\\n{C}/bin:\\\n$PATH\nPATH={C}/bin:$PATH\n{GUIDE}{UNSEEN}"
+    [result] = edit_scripts([Script("rc", text)], gone)
+    assert [result.text.splitlines(keepends=True)[line - 1] for line in result.left] == [GUIDE]
+
+
 def test_reports_what_it_leaves():
     assert mentions(f'a\nexport CFLAGS="-O2 -I{C}/include"\n# {C}\n', gone) == [2]
-
-
-def random_script(rng):
-    def assignment():
-        name = rng.choice(["P", "Q"])
-        pool = ["/a", "/b/cuda", f"{C}-12.8/bin", f"{C}/bin", f"{C}-11.4/lib64/", "$CUDA_HOME/lib"]
-        entries = rng.choices(pool, k=rng.randint(1, 4))
-        own, whole = rng.choice(["plain", "before", "after"]), rng.choice(['"', ""])
-        if own == "plain":
-            entries.insert(rng.randint(0, len(entries)), rng.choice([f"${name}", f"${{{name}}}"]))
-        if not whole:
-            entries = [rng.choice(["{}", '"{}"']).format(entry) for entry in entries]
-        value = rng.choice([":", ":\\\n"]).join(entries)
-        value = f"${{{name}:+${name}:}}" * (own == "after") + value
-        value += f"${{{name}:+:${{{name}}}}}" * (own == "before")
-        return f"{rng.choice(['export ', ''])}{name}={whole}{value}{whole}"
-
-    frames = [
-        *("{}", "  {}  # note", "{}; {}", "echo 1; {}", "{}; echo 2", "true && {}", "{} && echo 3"),
-        *("false ||\n  {}", "if true; then {}; fi", "if false; then\n {}\nelse\n {}\n {}\nfi"),
-        *("f() {{\n {}\n}}\nf", "function g {{ {}; }}; g", "case x in x) {};; *) {} ;; esac"),
-        *("for i in 1; do\n{}\ndone", "cat <<'E'\n{}\nE", "( {} )", 'echo $(( 1 << 2 )) "it\'s"'),
-    ]
-    lines = (rng.choice(frames).format(assignment(), assignment(), assignment()) for _ in range(4))
-    return "\n".join([f"CUDA_HOME={C}", *lines]) + rng.choice(["\n", ""])
-
-
-def outcomes(scripts, folder):
-    """What each script prints, and the entries that it leaves in its two variables."""
-    for number, script in enumerate(scripts):
-        (folder / f"{number:04}.sh").write_text(script)
-    each = 'for s in *.sh; do (P=/p Q=/q; . "./$s"; printf "@%s@%s\\0" "$P" "$Q"); done'
-    result = subprocess.run(["bash", "-c", each], cwd=folder, capture_output=True, text=True)
-    assert result.stderr == ""
-    rows = (row.split("@") for row in result.stdout.split("\0")[:-1])
-    return [(printed, p.split(":"), q.split(":")) for printed, p, q in rows]
-
-
-@pytest.mark.slow
-def test_in_bash_nothing_changes_but_the_cuda_entries(tmp_path):
-    rng = random.Random(3)
-    scripts = [random_script(rng) for _ in range(400)]
-    results = [edit(script) for script in scripts]
-    pairs = zip(scripts, outcomes(scripts, tmp_path), outcomes(results, tmp_path), strict=True)
-    for script, (printed, *values), after in pairs:
-        assert after == (printed, *([e for e in value if not gone(e)] for value in values)), script
-    assert [edit(result) for result in results] == results
 
 
 def test_any_content_is_survived_and_without_cuda_is_unchanged():
     rng = random.Random(5)
     pieces = [*"\"'`$(){}\\\n;&|#<>=: \r\udcff", "export ", "A=", "<<", "${A:+", "set ", "setenv "]
+    pieces += ["if ", "else ", "end", "function ", "case ", "for ", ". ", "eval ", "A+=", "$A", "~"]
     for _ in range(3000):
         text = "".join(rng.choices([*pieces, C], k=rng.randint(0, 25)))
         edit(text)

@@ -88,11 +88,15 @@ class TextFile:
 @dataclass(frozen=True)
 class StartupFile:
     path: Path
-    kind: Literal["shared", "drop-in", "personal"]
+    kind: Literal["shared", "drop-in", "personal", "sourced"]
     content: bytes = b""
     problem: str = ""  # why it was not read
     writable: bool = True
     editable: bool = True  # False once bash has rejected the edit that was planned
+    shell: str = ""  # the only one that reads it; none for a login's, whose values all inherit
+    # For the word after each `source`, the files that it stands for; None for one that is unknown.
+    sources: Mapping[str, tuple[Path | None, ...]] = field(default_factory=dict)
+    spared: frozenset[int] = frozenset()  # lines that the user's own files need; 0 is the file
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ def survey(
         return PurgePlan(selection)  # the usual case of `install`, which has to be quick
 
     from gpusetup.purge.planning.planner import plan_purge
+    from gpusetup.purge.planning.startup_files import lines_to_spare
+    from gpusetup.purge.reading.startup_files import line_marks
     from gpusetup.purge.reading.surroundings import with_surroundings
 
     facts = with_surroundings(facts, personal, access)
@@ -38,8 +40,11 @@ def survey(
     edits = (edit for edit in (*plan.system.edits, *plan.personal_edits) if edit.path in scripts)
     if broken := {edit.path for edit in edits if _parses(edit.before) and not _parses(edit.after)}:
         marked = (replace(file, editable=file.path not in broken) for file in facts.startup_files)
-        return plan_purge(replace(facts, startup_files=tuple(marked)), selection)
-    return plan
+        facts = replace(facts, startup_files=tuple(marked))
+        plan = plan_purge(facts, selection)
+    if not personal:
+        return plan
+    return replace(plan, unreadable=plan.unreadable | line_marks(lines_to_spare(facts, plan)))
 
 
 def _parses(script: bytes) -> bool:

@@ -1,13 +1,19 @@
 """The files in which people set variables for their shells."""
 
+import fnmatch
 import os
-from collections.abc import Iterable
+import re
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from gpusetup.base import folders
 from gpusetup.purge.facts import StartupFile
 from gpusetup.purge.reading.access import Access
+from gpusetup.purge.shell.script import syntax_of, text_of
+from gpusetup.purge.shell.sourcing import Patterns, is_unconcerned, sourced_by
 
 LARGEST_STARTUP_FILE = 1_000_000  # bytes
 # Packages own these, yet they are there to be edited.
@@ -19,51 +25,149 @@ _PERSONAL = (
     *(".profile", ".bash_profile", ".bash_login", ".bashrc", ".bash_aliases"),
     *(".xprofile", ".xsessionrc", ".cshrc", ".tcshrc"),
 )
+_SHELLS = {
+    "bash": r"bashrc$|^\.bash_aliases$",
+    "zsh": r"^\.?z(shenv|profile|shrc|login)$",
+    "fish": r"\.fish$",
+    "csh": r"csh(rc)?$",
+}
+_PLACES = ("ZDOTDIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+_MOST_SOURCED = 200  # files
+_DEEPEST = 5
 
 
 def read_startup_files(personal: bool, access: Access) -> list[StartupFile]:
-    """In the order in which a shell reads them."""
-    shared = shared_files()
-    found = [_read(path, "shared", access) for path in shared]
-    found += [_read(path, "drop-in", access) for path in drop_in_files() if path not in shared]
-    if personal:
-        found += [_read(path, "personal", Access()) for path in personal_files()]
-    return found
+    """In the order in which a shell reads them, and then the files that they source."""
+    shared = _named(_shared_names())
+    found = [_read(path, "shared", access, shell) for path, shell in shared.items()]
+    drop_ins = (path for path in drop_in_files() if path not in shared)
+    found += [_read(path, "drop-in", access, _shell_of(path)) for path in drop_ins]
+    # Root has to find the same, so nothing of the user's goes into this.
+    found = _with_sourced(found, [], access, {})
+    if not personal:
+        return found
+    taken = {file.path for file in found}
+    names = _named(_personal_names())
+    own = [_read(p, "personal", Access(), shell) for p, shell in names.items() if p not in taken]
+    places: dict[str, Patterns] = {"HOME": [str(folders.home())]}
+    places |= {name: [os.environ[name]] for name in _PLACES if os.environ.get(name)}
+    return found + _with_sourced(own, found, Access(), places)
+
+
+def _with_sourced(
+    files: list[StartupFile], known: list[StartupFile], access: Access, places: dict[str, Patterns]
+) -> list[StartupFile]:
+    """The nearest come first, so that the limits cut off what matters least."""
+    seen, done = {file.path for file in (*known, *files)}, []
+    waiting = deque((file, places, 0) for file in files)
+    most = len(seen) + _MOST_SOURCED
+    while waiting:
+        file, inherited, depth = waiting.popleft()
+        words, values = sourced_by(syntax_of(str(file.path), text_of(file.content)), inherited)
+        sources = {
+            word: tuple(path for each in patterns for path in _matches(each, access))
+            for word, patterns in words.items()
+            if depth < _DEEPEST
+        }
+        done.append(replace(file, sources=sources))
+        for word, paths in sources.items():
+            for path in paths:
+                if path and path not in seen and len(seen) < most:
+                    seen.add(path)
+                    below = _DEEPEST if is_unconcerned(word) else depth + 1
+                    waiting.append((_read(path, "sourced", access), values, below))
+    return done
+
+
+def _matches(pattern: str | None, access: Access) -> list[Path | None]:
+    """Nothing for a file that is not there, and None for those that cannot be listed."""
+    if pattern is None or pattern.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return [None]
+    paths, hidden = [Path("/")], False
+    for part in Path(pattern).parts[1:]:
+        readable = [path for path in paths if access.can_read(path)]
+        hidden |= not access.unreadable.isdisjoint(paths) or len(paths) > _MOST_SOURCED
+        paths = [
+            path / name
+            for path in readable[:_MOST_SOURCED]
+            for name in (
+                fnmatch.filter(access.names_in(path), part) if {*part} & {*"*?["} else [part]
+            )
+            if part.startswith(".") or not name.startswith(".")
+        ]
+    there = (path for path in paths if os.path.isfile(path) and not _is_ours(path))
+    return [*(Path(os.path.realpath(path)) for path in there), *[None] * hidden]
 
 
 def _read(
-    path: Path, kind: Literal["shared", "drop-in", "personal"], access: Access
+    path: Path,
+    kind: Literal["shared", "drop-in", "personal", "sourced"],
+    access: Access,
+    shell: str = "",
 ) -> StartupFile:
+    spared = frozenset(
+        int(p.name) for p in access.unreadable if p.parent == path and p.name.isdigit()
+    )
+    file = StartupFile(path, kind, shell=shell, spared=spared)
     if not (access.can_read(path) and path.is_file()):
-        return StartupFile(path, kind, problem="it could not be read")
+        return replace(file, problem="it could not be read")
     if path.stat().st_size > LARGEST_STARTUP_FILE:
-        return StartupFile(path, kind, problem="it is over 1 MB, and was not read")
+        return replace(file, problem="it is over 1 MB, and was not read")
     if b"\0" in (content := path.read_bytes()):
-        return StartupFile(path, kind, problem="it is UTF-16 or binary, which no shell reads")
+        return replace(file, problem="it is UTF-16 or binary, which no shell reads")
+    if b"\r" in content and b"\n" not in content:
+        return replace(file, problem="its lines end in CR alone, so a shell reads them as one")
     writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    return StartupFile(path, kind, content, writable=writable)
+    return replace(file, content=content, writable=writable)
+
+
+def line_marks(spared: Mapping[Path, Iterable[int]]) -> set[Path]:
+    """FILE/LINE, among the paths that root is told to plan without, makes it spare that line."""
+    return {path / str(line) for path, lines in spared.items() for line in lines}
 
 
 def shared_files() -> list[Path]:
-    return _existing(Path("/etc", name) for name in SHARED)
+    return list(_named(_shared_names()))
 
 
 def drop_in_files() -> list[Path]:
     found = [
         path for ending in ("sh", "csh") for path in Path("/etc/profile.d").glob(f"*.{ending}")
     ]
-    return [p for p in sorted(found) if p.name != "gpusetup.sh" and not p.is_symlink()]
+    return [p for p in sorted(found) if not _is_ours(p) and not p.is_symlink()]
 
 
 def personal_files() -> list[Path]:
+    return list(_named(_personal_names()))
+
+
+def _shared_names() -> list[Path]:
+    return [Path("/etc", name) for name in SHARED]
+
+
+def _personal_names() -> list[Path]:
     home, fish = folders.home(), folders.xdg("XDG_CONFIG_HOME", ".config") / "fish"
     paths = [home / name for name in _PERSONAL] + sorted(home.glob(".bashrc.d/*"))
     for folder in (home, folders.xdg("ZDOTDIR", "")):
         paths += [folder / name for name in (".zshenv", ".zprofile", ".zshrc", ".zlogin")]
-    paths += [fish / "config.fish", *sorted(fish.glob("conf.d/*.fish"))]
-    return _existing(path for path in paths if not path.name.startswith("gpusetup."))
+    paths += [*sorted(fish.glob("conf.d/*.fish")), fish / "config.fish"]
+    return [path for path in paths if not _is_ours(path)]
 
 
-def _existing(paths: Iterable[Path]) -> list[Path]:
-    """A link into somebody's dotfiles stays a link: it is the file behind it that is meant."""
-    return list(dict.fromkeys(Path(os.path.realpath(p)) for p in paths if os.path.isfile(p)))
+def _is_ours(path: Path) -> bool:
+    return path.name.startswith("gpusetup.")
+
+
+def _named(names: Iterable[Path]) -> dict[Path, str]:
+    """Each file with its shell. A link stays a link: it is the file behind it that is meant."""
+    shells: dict[Path, str] = {}
+    for name in filter(os.path.isfile, names):
+        real, shell = Path(os.path.realpath(name)), _shell_of(name)
+        shells[real] = shell if shells.get(real, shell) == shell else ""
+    return shells
+
+
+def _shell_of(path: Path) -> str:
+    if path.parent.name == ".bashrc.d":
+        return "bash"
+    return next((shell for shell, names in _SHELLS.items() if re.search(names, path.name)), "")

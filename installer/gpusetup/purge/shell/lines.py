@@ -1,32 +1,35 @@
 """Takes whole commands out of shell text, so that what is left is still a valid script."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Callable, Container
+from itertools import accumulate
 
 from gpusetup.purge.shell.values import Cut
-from gpusetup.purge.shell.words import Token
+from gpusetup.purge.shell.words import CHAINS, ENDS, Token
 
-_ENDS = ("\n", ";")
-_CHAINS = ("&&", "||", "|", "|&")
-_NEEDS_A_COMMAND = (*_CHAINS, "if", "elif", "while", "until", "!")
+_NEEDS_A_COMMAND = (*CHAINS, "if", "elif", "while", "until", "!")
 _OPENS_A_BODY = ("then", "else", "do", "{", "(")
 _BEGINS_A_COMMAND = ("", "if", "while", "until", "{", "(", "!")
 _REST_OF_LINE = re.compile(r"[ \t\r]*(#[^\n]*)?(\n|\Z)")
 _SPACES = re.compile(r"[ \t]*")
 
 
-def command_cuts(text: str, tokens: list[Token], dropped: set[int]) -> list[Cut]:
-    """`dropped` are positions in `tokens`. Where a command must stand, `:` is left."""
+def command_cuts(
+    text: str, tokens: list[Token], dropped: set[int], needed: Container[int] = ()
+) -> list[Cut]:
+    """`dropped` are positions in `tokens`. Where a command must stand or is `needed`, `:` does."""
     spans: list[list[int]] = []
     cuts: list[Cut] = []
     before = ""
     for number, token in enumerate(tokens):
         if number not in dropped:
-            before = before if token.sign in _ENDS else token.sign
+            before = before if token.sign in ENDS else token.sign
             continue
         later = (tokens[n].sign for n in range(number + 1, len(tokens)))
-        after = next((sign for sign in later if sign not in _ENDS), "")
+        after = next((sign for sign in later if sign not in ENDS), "")
         only_one = before in _OPENS_A_BODY and after not in _BEGINS_A_COMMAND
-        if before in _NEEDS_A_COMMAND or after in (*_CHAINS, "&") or only_one:
+        if before in _NEEDS_A_COMMAND or after in (*CHAINS, "&") or only_one or number in needed:
             cuts.append((token.start, token.end, ":"))
             before = ""
             continue
@@ -57,3 +60,14 @@ def cut(text: str, cuts: list[Cut]) -> str:
         pieces += [text[position:start], replacement]
         position = max(position, end)
     return "".join([*pieces, text[position:]])
+
+
+def line_finder(text: str, cuts: list[Cut]) -> Callable[[int], int]:
+    """For a place in `text` that stays: its line, from 1, once the cuts are made."""
+    line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    ends, lost = [0], [0]
+    for start, end, _ in sorted(cuts):
+        lost.append(text.count("\n", max(start, ends[-1]), end))
+        ends.append(max(ends[-1], end))
+    totals = list(accumulate(lost))
+    return lambda place: bisect_right(line_starts, place) - totals[bisect_right(ends, place) - 1]

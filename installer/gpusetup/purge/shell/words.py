@@ -22,6 +22,8 @@ KEYWORDS = {
     "}",
     "!",
 }
+ENDS = ("\n", ";")
+CHAINS = ("&&", "||", "|", "|&")
 
 _BLANK = re.compile(r"(?:[ \t\r\ufeff]|\\\r?\n)+|#[^\n]*")
 _OPERATOR = re.compile(r"\n|;;&?|;&|&&|\|[|&]?|[;&)]|\((?!\()")
