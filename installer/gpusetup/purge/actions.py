@@ -27,6 +27,7 @@ def purge_system(
     selection: dict[str, Any],
     shown: dict[str, list[str]],
     unreadable: Sequence[str] = (),
+    spared_lines: dict[str, list[int]] | None = None,
 ) -> list[str]:
     """Plans anew, from what the user could read, and acts only if that is the plan they were shown.
 
@@ -34,7 +35,7 @@ def purge_system(
     """
     manager = package_manager()
     manager.get_ready()
-    plan = survey(Selection(**selection), unreadable=map(Path, unreadable))
+    plan = survey(Selection(**selection), False, map(Path, unreadable), spared_lines)
     changes = plan.system
     _require_same(changes.outline(), shown)
     effects = Effects(plan)

@@ -65,6 +65,8 @@ class PurgePlan:
     remove_command: tuple[str, ...] = ()
     kept: Mapping[str, str] = field(default_factory=dict)  # each with the reason
     unreadable: frozenset[Path] = frozenset()  # what it was made without
+    # By file, the lines under /etc that the user's own startup files need.
+    spared_lines: Mapping[str, list[int]] = field(default_factory=dict)
 
     @property
     def changes_system(self) -> bool:

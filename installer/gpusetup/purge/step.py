@@ -100,8 +100,8 @@ class PurgeStep(Step):
         running = []
         if self.plan.changes_system:
             asked, unreadable = asdict(self.plan.selection), sorted(map(str, self.plan.unreadable))
-            shown = self.plan.system.outline()
-            running = work.root_worker.call(purge_system, asked, shown, unreadable)
+            shown, spared = self.plan.system.outline(), dict(self.plan.spared_lines)
+            running = work.root_worker.call(purge_system, asked, shown, unreadable, spared)
         for edit in self.plan.personal_edits:
             apply_edit(work.journal, edit)
         work.notes += closing_notes(self.plan, running)

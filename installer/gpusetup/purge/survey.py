@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +16,15 @@ from gpusetup.purge.selection import Selection
 
 
 def survey(
-    selection: Selection, personal: bool = False, unreadable: Iterable[Path] = ()
+    selection: Selection,
+    personal: bool = False,
+    unreadable: Iterable[Path] = (),
+    spared_lines: Mapping[str, Iterable[int]] | None = None,
 ) -> PurgePlan:
-    """`personal` includes the calling user's own startup files; `unreadable` is not looked into."""
+    """`personal` includes the calling user's own startup files.
+
+    `unreadable` is not looked into, and the `spared_lines` of startup files are not edited.
+    """
     if system.is_jetson():
         raise Refused(
             "This is a Jetson: its CUDA belongs to JetPack, along with its kernel and bootloader.",
@@ -31,10 +37,13 @@ def survey(
 
     from gpusetup.purge.planning.planner import plan_purge
     from gpusetup.purge.planning.startup_files import lines_to_spare
-    from gpusetup.purge.reading.startup_files import line_marks
     from gpusetup.purge.reading.surroundings import with_surroundings
 
-    facts = with_surroundings(facts, personal, access)
+    facts, spared = with_surroundings(facts, personal, access), spared_lines or {}
+    marked = (
+        replace(f, spared=frozenset(spared.get(str(f.path), ()))) for f in facts.startup_files
+    )
+    facts = replace(facts, startup_files=tuple(marked))
     plan = plan_purge(facts, selection)
     scripts = {file.path for file in facts.startup_files}
     edits = (edit for edit in (*plan.system.edits, *plan.personal_edits) if edit.path in scripts)
@@ -42,9 +51,7 @@ def survey(
         marked = (replace(file, editable=file.path not in broken) for file in facts.startup_files)
         facts = replace(facts, startup_files=tuple(marked))
         plan = plan_purge(facts, selection)
-    if not personal:
-        return plan
-    return replace(plan, unreadable=plan.unreadable | line_marks(lines_to_spare(facts, plan)))
+    return replace(plan, spared_lines=lines_to_spare(facts, plan)) if personal else plan
 
 
 def _parses(script: bytes) -> bool:

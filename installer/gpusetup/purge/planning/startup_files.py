@@ -34,12 +34,12 @@ def plan_startup_files(facts: MachineFacts, releases: Releases, files: FilePlan)
     return plan
 
 
-def lines_to_spare(facts: MachineFacts, plan: PurgePlan) -> dict[Path, frozenset[int]]:
+def lines_to_spare(facts: MachineFacts, plan: PurgePlan) -> dict[str, list[int]]:
     """What root must be told of the system's files, as it plans without the user's own."""
     paths = {path: what for path, what in plan.system.paths.items() if what != _EMPTIED}
     files = FilePlan(paths, plan.system.hollowed, relinks=plan.system.relinks)
     results = _edited(facts, plan_releases(facts, plan.selection), files)
-    return {file.path: file.spared for file, _ in results if file.spared}
+    return {str(file.path): sorted(file.spared) for file, _ in results if file.spared}
 
 
 def _edited(

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -105,10 +105,7 @@ def _read(
     access: Access,
     shell: str = "",
 ) -> StartupFile:
-    spared = frozenset(
-        int(p.name) for p in access.unreadable if p.parent == path and p.name.isdigit()
-    )
-    file = StartupFile(path, kind, shell=shell, spared=spared)
+    file = StartupFile(path, kind, shell=shell)
     if not (access.can_read(path) and path.is_file()):
         return replace(file, problem="it could not be read")
     if path.stat().st_size > LARGEST_STARTUP_FILE:
@@ -119,11 +116,6 @@ def _read(
         return replace(file, problem="its lines end in CR alone, so a shell reads them as one")
     writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
     return replace(file, content=content, writable=writable)
-
-
-def line_marks(spared: Mapping[Path, Iterable[int]]) -> set[Path]:
-    """FILE/LINE, among the paths that root is told to plan without, makes it spare that line."""
-    return {path / str(line) for path, lines in spared.items() for line in lines}
 
 
 def shared_files() -> list[Path]:
