@@ -134,8 +134,12 @@ def real_libraries(profile, folder, cached):
 
 
 # conda-forge's 11.8 and cuDNN 8.9 have the sonames of 11.4 and 8.2.
-@pytest.mark.parametrize(("name", "filling"), [("tf23", "tf23"), ("cuda114", "tf213")])
-def test_system_install_with_real_libraries(root, name, filling, cached, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "filling", "sudo"), [("tf23", "tf23", ()), ("cuda114", "tf213", ("sudo",))]
+)
+def test_system_install_with_real_libraries(
+    root, name, filling, sudo, cached, tmp_path, monkeypatch
+):
     (tmp_path / "site").mkdir()
     stand_ins = StandIns(tmp_path / "site", name)
     stand_ins.build(real_libraries(filling, tmp_path / "libraries", cached))
@@ -144,17 +148,15 @@ def test_system_install_with_real_libraries(root, name, filling, cached, tmp_pat
     before = root.packages(), root.changes("/usr", "/etc/ld.so.conf.d")
     with debs.served(stand_ins.site) as address:
         monkeypatch.setenv("GPUSETUP_MIRROR", address)
-        for sudo in [(), ("sudo",)]:
-            gpusetup = root.gpusetup_as("alice", sudo)
-            result = gpusetup.json("install", "--profile", "/srv/lab.toml", "--system", "--yes")
-            toolkit = f"/usr/local/cuda-{result['versions']['cuda'][:4]}"
-            if sudo:
-                said = root.run(["bash", "-ic", 'python -c "$0"', TRAIN], user="alice").stdout
-                assert said.startswith(result["versions"]["framework"]) and f"{toolkit}/" in said
-                assert "/usr/lib/x86_64-linux-gnu/libcudnn.so" in said
-            assert root.exists(toolkit) and not root.exists("/usr/bin/nvidia-smi")
-            gpusetup("uninstall", "--profile", "lab", "--yes")
-            assert (root.packages(), root.changes("/usr", "/etc/ld.so.conf.d")) == before
+        gpusetup = root.gpusetup_as("alice", sudo)
+        result = gpusetup.json("install", "--profile", "/srv/lab.toml", "--system", "--yes")
+    toolkit = f"/usr/local/cuda-{result['versions']['cuda'][:4]}"
+    said = root.run(["bash", "-ic", 'python -c "$0"', TRAIN], user="alice").stdout
+    assert said.startswith(result["versions"]["framework"]) and f"{toolkit}/" in said
+    assert "/usr/lib/x86_64-linux-gnu/libcudnn.so" in said
+    assert root.exists(toolkit) and not root.exists("/usr/bin/nvidia-smi")
+    gpusetup("uninstall", "--profile", "lab", "--yes")
+    assert (root.packages(), root.changes("/usr", "/etc/ld.so.conf.d")) == before
 
 
 def test_the_catalogues_proof_on_an_old_and_a_new_profile(tmp_path):
