@@ -57,7 +57,8 @@ def prove_purge(root: ThrowawayRoot) -> None:
     require(not driver & unneeded, f"the driver's {len(driver)} packages are safe from autoremove")
 
     gpusetup(root, "undo", "--yes")
-    require(package_state(root) == before, "undo brought back every version and mark")
+    differences = sorted(package_state(root).items() ^ before.items())
+    require(not differences, f"undo brought back every version and mark {differences or ''}")
     root.write("/tmp/twice.cu", KERNEL)
     command = ["nvcc", "/tmp/twice.cu", "-lcublas", "-o", "/tmp/twice"]
     built = root.run(command, env={"PATH": "/usr/bin:/bin"}, status=None)
