@@ -133,3 +133,32 @@ def test_the_triggers_of_our_own_packages_still_run(machine):
     machine.gpusetup("undo", "--yes")
     assert machine.sh("cat /run/watched").split() == ["triggered"] * 2
     assert not machine.exists(BUILDS)
+
+
+def plant_relay(machine, once):
+    """libcudnn8 sets off the trigger of ping, which sets off pong's, which sets off ping's."""
+    relay = '[ "$1" = triggered ] && {} && dpkg-trigger --no-await {}; true'
+    condition = '[ "$2" != ping ]' if once else "true"
+    ping = Deb("ping", scripts={"postinst": relay.format(condition, "pong")})
+    pong = Deb("pong", scripts={"postinst": relay.format("true", "ping")})
+    debs.install(machine, [ping, pong, Deb("libcudnn8", files={"/srv/watched/file": "x"})])
+    for name in ("ping", "pong"):
+        machine.write(f"/var/lib/dpkg/triggers/{name}", f"{name}/noawait\n")
+    machine.sh("echo /srv/watched ping/noawait >> /var/lib/dpkg/triggers/File")
+    failed_build(machine)
+
+
+def test_a_trigger_that_is_set_off_again_runs_again(machine):
+    """As libc-bin's is, by the triggers of Debian's nvidia-alternative."""
+    plant_relay(machine, once=True)
+    before = machine.state()
+    machine.gpusetup("purge", "--yes")
+    assert debs.package_state(machine)["ping"] == before[1]["ping"]
+    machine.gpusetup("undo", "--yes")
+    assert machine.state() == before
+
+
+def test_triggers_that_set_each_other_off_are_named_and_left(machine):
+    plant_relay(machine, once=False)
+    assert "is still pending" in machine.gpusetup("purge", "--yes").stderr
+    assert "libcudnn8" not in debs.package_state(machine)

@@ -17,6 +17,7 @@ from gpusetup.packages.package import Package, spellings
 from gpusetup.packages.roles import role_of
 
 _LOADER = "libc-bin"  # its trigger is ldconfig, without which a new library is not found
+_TRIGGER_ROUNDS = 10  # ends a cycle, which dpkg sees only within one of its runs
 
 
 def run_dpkg(*arguments: str | Path, check: bool = True) -> tools.Result:
@@ -113,9 +114,20 @@ def _spared_triggers() -> set[str]:
 
 
 def _run_triggers(spared: set[str]) -> None:
-    tried = set(spared)
-    while due := [id for id in dpkg.with_pending_triggers() if id not in tried]:
-        tried.update(due)
+    """In rounds, because a trigger can set off one that has run already."""
+    failures: dict[str, str] = {}
+    for _ in range(_TRIGGER_ROUNDS):
+        if not (due := _due(spared)):
+            break
         result = tools.run_dpkg("--no-triggers", "--triggers-only", *due, check=False)
         if result.returncode != 0:
-            log.say(f"warning: a trigger of {listed(due)} failed:\n{last_lines(result, 4)}")
+            failures[listed(due)] = last_lines(result, 4)
+    else:
+        if due := _due(spared):
+            log.say(f"warning: a trigger of {listed(due)} is still pending.")
+    for packages, output in failures.items():
+        log.say(f"warning: a trigger of {packages} failed:\n{output}")
+
+
+def _due(spared: set[str]) -> list[str]:
+    return [id for id in dpkg.with_pending_triggers() if id not in spared]
