@@ -9,7 +9,7 @@ from gpusetup.catalog import consistency
 from gpusetup.catalog.document import Document, WrongValue
 from gpusetup.model import defaults
 from gpusetup.model.frameworks import KINDS
-from gpusetup.model.profile import Cuda, Cudnn, Framework, Profile, Python, RemoteFile
+from gpusetup.model.profile import Conda, Cuda, Cudnn, Framework, Profile, Python, RemoteFile
 from gpusetup.model.tables import FrameworkRelease
 
 Part = TypeVar("Part", Cuda, Cudnn, Python, Framework)
@@ -37,6 +37,7 @@ def build_profile(name: str, document: Document, parent: Profile | None = None) 
         document.get("libraries", libraries),
         {**parent.environment, **document.get("environment", {})},
         parent.lock_files,
+        conda=_conda(document.get("conda", {}), parent.conda),
     )
     consistency.check(profile)
     return profile
@@ -69,8 +70,10 @@ def _framework(
     before = parent.framework
     if before and base == defaults.default_framework(before.name, before.version, parent.cuda):
         base = before
+    elif before and before.name == base.name:
+        base = replace(base, interface=before.interface)
     section = document.get("framework", {})
-    return _overridden(base, section, "requirements", "pins", "resolve_before")
+    return _overridden(base, section, "requirements", "pins", "resolve_before", "interface")
 
 
 def _python(
@@ -85,7 +88,13 @@ def _python(
     packages = tuple(dict.fromkeys((*base.packages, *section.get("packages", ()))))
     sources = replace(base.sources, **section.get("sources", {}))
     base = replace(base, packages=packages, sources=sources)
-    return _overridden(base, section, "index", "prefer")
+    keys = ("resolve_before", "optional", "overrides", "local", "imports", "import_packages")
+    return _overridden(base, section, "index", "prefer", *keys)
+
+
+def _conda(section: Document, parent: Conda) -> Conda:
+    packages = tuple(dict.fromkeys((*parent.packages, *section.get("packages", ()))))
+    return replace(parent, **{**section, "packages": packages})
 
 
 def _cuda(document: Document, parent: Profile, row: FrameworkRelease | None) -> Cuda | None:

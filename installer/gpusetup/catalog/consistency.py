@@ -6,7 +6,7 @@ from gpusetup.base.versions import major_of, numbers, older, release_of
 from gpusetup.catalog.document import WrongValue
 from gpusetup.model import defaults, tables
 from gpusetup.model.frameworks import FRAMEWORKS
-from gpusetup.model.profile import Cuda, Cudnn, Framework, Profile
+from gpusetup.model.profile import NO_CONDA, Cuda, Cudnn, Framework, Profile
 from gpusetup.model.tables import FrameworkRelease
 
 PYTHONS = tuple(f"3.{minor}" for minor in range(6, 16))
@@ -22,8 +22,10 @@ def check(profile: Profile) -> None:
         _check_cuda(cuda)
     if profile.framework:
         _check_framework(profile, profile.framework)
-    elif cuda and cuda.in_wheels:
+    elif cuda and cuda.in_wheels and not (python and python.packages):
         raise WrongValue("cuda.in_wheels", "needs a framework.", "Add [framework], or `extends`.")
+    if profile.conda != NO_CONDA and python is None:
+        raise WrongValue("conda", "needs Python.", "Add [python] with its version.")
     if cuda and cudnn and not (cuda.in_wheels or cudnn.debs or cudnn.tarball or cudnn.conda):
         known = [row.version for row in tables.cudnn_for(cuda.version)]
         raise _unknown(

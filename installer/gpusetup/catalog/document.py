@@ -136,6 +136,12 @@ def _variables(value: Any, key: str) -> dict[str, str]:
     }
 
 
+def _indexes_by_package(value: Any, key: str) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise WrongValue(key, "must be a table.", 'Write { mylib = "https://..." }.')
+    return {_NAME(name, key): _source(index, f"{key}.{name}") for name, index in value.items()}
+
+
 def _list_of(item: Reader) -> Reader:
     def read(value: Any, key: str) -> tuple[Any, ...]:
         if not isinstance(value, list):
@@ -210,6 +216,7 @@ _SOURCES = {
     "no_index": _flag,
     "in_order": _flag,
     "public": _list_of(_NAME),
+    "tied": _indexes_by_package,
 }
 _PROFILE = _table(
     {
@@ -219,6 +226,7 @@ _PROFILE = _table(
         "extends": _text,
         "libraries": _list_of(_matching(r"lib[\w+-]+\.so[.\d]*", "a soname", '"libcudnn.so.8"')),
         "environment": _variables,
+        "conda": _table({"packages": _CONDA, "fallback": _CONDA, "for_wheels": _flag}),
         "cuda": _section(version=_version("11.2"), **_FILE, conda=_CONDA, in_wheels=_flag),
         "cudnn": _section(
             version=_version("8.1"),
@@ -239,6 +247,12 @@ _PROFILE = _table(
             index=_url,
             prefer=_REQUIREMENTS,
             sources=_table(_SOURCES),
+            resolve_before=_date,
+            optional=_list_of(_NAME),
+            overrides=_REQUIREMENTS,
+            local=_list_of(_matching(r"(-e )?file:///\S*", "a folder", '"-e file:///src/mine"')),
+            imports=_list_of(_matching(r"\w+(\.\w+)*", "a module", '"soundfile"')),
+            import_packages=_flag,
         ),
         "framework": _section(
             name=_framework_name,
@@ -246,6 +260,7 @@ _PROFILE = _table(
             requirements=_REQUIREMENTS,
             pins=_REQUIREMENTS,
             resolve_before=_date,
+            interface=_matching("1", "an earlier interface", '"1", for TensorFlow 1'),
         ),
     }
 )

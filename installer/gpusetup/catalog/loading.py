@@ -84,7 +84,7 @@ def without_cuda(profile: Profile) -> Profile:
     # A release that does not fit the GPU would still try to use it.
     document = {"cuda": None, "environment": {"CUDA_VISIBLE_DEVICES": "-1"}}
     cpu = build_profile(profile.name + names.CPU_SUFFIX, document, profile)
-    return replace(cpu, source=profile.source, notes=profile.notes)
+    return replace(cpu, source=profile.source, notes=profile.notes, evidence=profile.evidence)
 
 
 def with_ptxas(profile: Profile) -> Profile:

@@ -1,5 +1,6 @@
 """Stored locks: which parts a profile needs, and which of them are already known."""
 
+import datetime
 import hashlib
 import json
 import re
@@ -15,7 +16,7 @@ from gpusetup.base.user_text import read_text
 from gpusetup.base.versions import release_of
 from gpusetup.model.defaults import PTXAS_FOR_CUDA_11
 from gpusetup.model.lock import CONDA_PARTS, WHEELS, Lock, LockedFile, LockPart
-from gpusetup.model.profile import NO_SOURCES, Profile
+from gpusetup.model.profile import NO_CONDA, NO_SOURCES, Profile
 
 SCHEMA = 1
 # NVIDIA's runfile needs libxml2.so.2, which libxml2 2.14 no longer has.
@@ -35,6 +36,7 @@ def needed_parts(profile: Profile, scope: str) -> tuple[str, ...]:
         "cudnn": scope == "user" and profile.cudnn and profile.cudnn.conda,
         "python": profile.python,
         WHEELS: profile.python,
+        "conda": profile.conda != NO_CONDA,  # last, since it depends on the wheels
     }
     return tuple(part for part, wanted in needed.items() if wanted)
 
@@ -49,6 +51,8 @@ def inputs_digest(profile: Profile, part: str) -> str:
         asked += [cuda.release, *sorted(cudnn.conda)]
     elif part == "python" and python:
         asked += [python.version]
+    elif part == "conda":
+        asked += [vars(profile.conda), inputs_digest(profile, WHEELS)]
     elif part == WHEELS and python:
         asked += [release_of(python.version), sorted(python.packages), python.index]
         asked += sorted(python.prefer)
@@ -57,6 +61,9 @@ def inputs_digest(profile: Profile, part: str) -> str:
             asked += [framework.resolve_before]
         if python.sources != NO_SOURCES:
             asked += [{key: value for key, value in vars(python.sources).items() if value}]
+        later_keys = (python.resolve_before, python.optional, python.overrides)
+        if any(later_keys) or profile.conda.fallback:
+            asked += [*later_keys, profile.conda.fallback]
     return hashlib.sha256(without_secrets(json.dumps(asked)).encode()).hexdigest()[:16]
 
 
@@ -131,14 +138,18 @@ def lock_to_json(lock: Lock) -> dict[str, Any]:
         }
         for name, part in lock.parts.items()
     }
-    return {"schema": SCHEMA, "parts": parts}
+    date = {"project_date": lock.project_date} if lock.project_date else {}
+    return {"schema": SCHEMA, **date, "parts": parts}
 
 
 def lock_from_json(data: Mapping[str, Any]) -> Lock:
     try:
         if data["schema"] != SCHEMA:
             raise BadInput(f"The lock has format {data['schema']}.", "Upgrade gpusetup.")
-        return Lock({name: _part(name, part) for name, part in data["parts"].items()})
+        parts = {name: _part(name, part) for name, part in data["parts"].items()}
+        if day := data.get("project_date"):
+            day = datetime.date.fromisoformat(day).isoformat()
+        return Lock(parts, day)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise BadInput(f"The lock is damaged: {problem}.", _LOCK_AGAIN) from None

@@ -1,14 +1,13 @@
 """A profile as stack records and bundles store it: complete, and tied to no file."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from gpusetup.base.errors import BadInput
-from gpusetup.catalog.profile_toml import profile_as_toml
+from gpusetup.catalog.profile_toml import profile_as_toml, stored_fields
 from gpusetup.model.profile import (
-    NO_SOURCES,
+    Conda,
     Cuda,
     Cudnn,
     Framework,
@@ -24,10 +23,7 @@ SCHEMA = 1
 
 
 def profile_to_json(profile: Profile) -> dict[str, Any]:
-    data = asdict(profile)
-    del data["lock_files"]
-    if profile.python and profile.python.sources == NO_SOURCES:
-        del data["python"]["sources"]  # else every stack from before this key would be out of date
+    data = stored_fields(profile)
     data["source"] = profile.source and str(profile.source)
     return {"schema": SCHEMA, **_lists(data)}
 
@@ -38,6 +34,7 @@ def profile_from_json(data: Mapping[str, Any]) -> Profile:
             raise BadInput(f"The profile has format {data['schema']}.", "Upgrade gpusetup.")
         values = _fields({key: value for key, value in data.items() if key != "schema"})
         parts = {"cuda": Cuda, "cudnn": Cudnn, "python": Python, "framework": Framework}
+        parts["conda"] = Conda
         for key, part in parts.items():
             if values.get(key) is not None:
                 values[key] = part(**_fields(values[key]))

@@ -4,11 +4,32 @@ from dataclasses import asdict
 from typing import Any
 
 from gpusetup.catalog.document import SCHEMA
-from gpusetup.model.profile import Profile
+from gpusetup.model.profile import NO_CONDA, NO_SOURCES, Profile
+
+# Stored only where they are set, or every stack from before such a key would be out of date.
+_LATER_KEYS = {
+    "python": ("resolve_before", "optional", "overrides", "local", "imports", "import_packages"),
+    "framework": ("interface",),
+}
+
+
+def stored_fields(profile: Profile) -> dict[str, Any]:
+    data = asdict(profile)
+    del data["lock_files"], data["evidence"]
+    for part, keys in _LATER_KEYS.items():
+        for key in (key for key in keys if data[part] and not data[part][key]):
+            del data[part][key]
+    if profile.conda == NO_CONDA:
+        del data["conda"]
+    if profile.python and profile.python.sources == NO_SOURCES:
+        del data["python"]["sources"]
+    elif profile.python and not profile.python.sources.tied:
+        del data["python"]["sources"]["tied"]
+    return data
 
 
 def profile_as_toml(profile: Profile) -> str:
-    data = asdict(profile)
+    data = stored_fields(profile)
     top = {key: data[key] for key in ("name", "description", "libraries")}
     tables = {}
     for part in ("cuda", "cudnn", "python", "framework", "environment"):
@@ -16,6 +37,8 @@ def profile_as_toml(profile: Profile) -> str:
             top[part] = False
         elif data[part]:
             tables[part] = data[part]
+    if "conda" in data:
+        tables["conda"] = data["conda"]
     if "cuda" in tables:
         tables["cuda"] |= tables["cuda"].pop("runfile") or {}
         tables["cuda"].pop("optional", None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 # Each conda part is linked into a prefix of its own; the wheels go into the environment.
-CONDA_PARTS = ("toolkit", "cudnn", "python")
+CONDA_PARTS = ("toolkit", "cudnn", "python", "conda")
 WHEELS = "wheels"
 
 
@@ -35,6 +35,8 @@ class LockPart:
 @dataclass(frozen=True)
 class Lock:
     parts: Mapping[str, LockPart] = field(default_factory=dict)
+    # In a project's lock: the day by which it was dated, so that later commits do not move it.
+    project_date: str | None = None
 
     def files(self, part: str) -> tuple[LockedFile, ...]:
         return self.parts[part].files if part in self.parts else ()

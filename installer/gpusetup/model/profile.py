@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from gpusetup.model.frameworks import KINDS, FrameworkKind
@@ -59,6 +60,8 @@ class PackageSources:
     public: tuple[str, ...] = ()
     # A package comes from the first index that has it, where pip takes the highest version of all.
     in_order: bool = False
+    # By package, the one index that it may come from. No other package is looked for there.
+    tied: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def replaces_default(self) -> bool:
@@ -66,7 +69,8 @@ class PackageSources:
 
     @property
     def addresses(self) -> tuple[str, ...]:
-        return (*filter(None, [self.index_url]), *self.extra_index_urls, *self.find_links)
+        shared = (*filter(None, [self.index_url]), *self.extra_index_urls, *self.find_links)
+        return (*shared, *dict.fromkeys(self.tied.values()))
 
     def with_each_address(self, change: Callable[[str], str]) -> "PackageSources":
         return replace(
@@ -74,6 +78,7 @@ class PackageSources:
             index_url=self.index_url and change(self.index_url),
             extra_index_urls=tuple(map(change, self.extra_index_urls)),
             find_links=tuple(map(change, self.find_links)),
+            tied={package: change(index) for package, index in self.tied.items()},
         )
 
 
@@ -90,6 +95,39 @@ class Python:
     # Bounds that hold unless they conflict, or leave no wheel for this Python.
     prefer: tuple[str, ...] = ()
     sources: PackageSources = NO_SOURCES
+    # Packages are resolved as they were on this day, in place of the framework's.
+    resolve_before: str | None = None
+    # Names among `packages` that are left out where they cannot be had.
+    optional: tuple[str, ...] = ()
+    # Requirements that replace whatever other packages ask of the same name.
+    overrides: tuple[str, ...] = ()
+    # Folders that are built in the finished stack, without their dependencies: "[-e ]file://...".
+    local: tuple[str, ...] = ()
+    # Modules that the proof imports.
+    imports: tuple[str, ...] = ()
+    # Whether it also imports each of `packages`.
+    import_packages: bool = False
+
+
+@dataclass(frozen=True)
+class Conda:
+    """Programs, libraries and Python packages from conda-forge."""
+
+    packages: tuple[str, ...] = ()
+    # Specs that are used only where the package index lacks the package of that name.
+    fallback: tuple[str, ...] = ()
+    # Also the system libraries and programs that the stack's wheels are known to need.
+    for_wheels: bool = False
+
+
+NO_CONDA = Conda()
+
+
+class Reason(NamedTuple):
+    """One thing in a project that decided its stack."""
+
+    file: str  # within the project
+    says: str
 
 
 @dataclass(frozen=True)
@@ -101,6 +139,8 @@ class Framework:
     pins: tuple[str, ...] = ()
     # Packages are resolved as they were on this day (YYYY-MM-DD).
     resolve_before: str | None = None
+    # An earlier major version, whose interface and behaviour importing the framework gives.
+    interface: str | None = None
 
     @property
     def kind(self) -> FrameworkKind:
@@ -125,6 +165,8 @@ class Profile:
     source: Path | None = None
     # What was changed or left out on reading a project, for the plan to show.
     notes: tuple[str, ...] = ()
+    conda: Conda = NO_CONDA
+    evidence: tuple[Reason, ...] = field(default=(), compare=False)  # not stored
 
     @property
     def versions(self) -> dict[str, str | None]:

@@ -138,6 +138,7 @@ class LinkStep(Step):
             libraries=list(stack.library_files.values()),
             defaults=defaults | dict(self._layout.profile.environment),
             xla=str(self._folder / "xla") if has_xla else None,
+            framework=self._layout.profile.framework,
         )
 
     def details(self) -> list[str]:
