@@ -20,6 +20,7 @@ LICENCES = {
 
 def plan_as_text(plan: Plan) -> str:
     lines = [output.bold(output.printable(plan.headline))]
+    lines += [f"  {output.printable(reason.says)}." for reason in plan.evidence]
     if plan.steps:
         lines.append("")
     for step in plan.steps:
@@ -53,6 +54,7 @@ def plan_as_json(plan: Plan, changed: bool, done: bool) -> dict[str, object]:
         "python": stack and stack.python,
         "folder": stack and stack.folder,
         "notes": plan.notes,
+        "evidence": [reason._asdict() for reason in plan.evidence],
     }
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from gpusetup.model.profile import Reason
 from gpusetup.records.stacks import Stack
 from gpusetup.transaction.step import Step
 
@@ -12,6 +13,7 @@ class Plan:
     headline: str
     steps: list[Step]
     notes: list[str] = field(default_factory=list)
+    evidence: tuple[Reason, ...] = ()  # what in a project decided its stack
 
     @property
     def working_order(self) -> list[Step]:

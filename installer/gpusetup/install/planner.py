@@ -49,7 +49,7 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
         steps.append(DriverStep(request.target, request.force))
     headline = f"{stack.name}: {contents_of(stack)}. Scope: {stack.scope}, as {choice.why_scope}."
     notes = [*layout.profile.notes, *(shell.warnings if isinstance(shell, ShellStep) else ())]
-    return Plan(stack, headline, steps, notes)
+    return Plan(stack, headline, steps, notes, choice.recipe.profile.evidence)
 
 
 def contents_of(stack: Stack) -> str:
