@@ -13,7 +13,7 @@ from gpusetup.records.manifest import MANIFEST
 
 FORMAT = 1
 RECORD = "stack.json"
-TREES = ("toolkit", "cudnn", "python", "env", "conda")
+TREES = ("toolkit", "cudnn", "python", "env", "conda", "local")
 PARTS = ("cuda", "cudnn", "python", "framework")
 
 
