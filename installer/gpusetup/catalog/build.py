@@ -1,11 +1,11 @@
 """Fills in a profile's document from its parent and from the tables."""
 
-import re
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from gpusetup.base.versions import major_of, within
 from gpusetup.catalog import consistency
+from gpusetup.catalog.build_marks import cuda_of_index, framework_file_in
 from gpusetup.catalog.document import Document, WrongValue
 from gpusetup.model import defaults
 from gpusetup.model.frameworks import KINDS
@@ -18,14 +18,15 @@ Part = TypeVar("Part", Cuda, Cudnn, Python, Framework)
 def build_profile(name: str, document: Document, parent: Profile | None = None) -> Profile:
     """Raises WrongValue where the parts cannot work together."""
     parent = parent or Profile(name)
+    document = _with_what_a_file_says(document, parent)
     wanted = _wanted_framework(document, parent.framework)
     row = defaults.nearest_release(*wanted) if wanted else None
     python = _python(document, parent.python, row)
     cuda = _cuda(document, parent, row)
     cudnn = _cudnn(document, parent, cuda, row)
     framework = _framework(document, parent, wanted, cuda)
-    libraries = defaults.default_libraries(framework, cuda, cudnn)
-    if libraries == defaults.default_libraries(parent.framework, parent.cuda, parent.cudnn):
+    libraries = _libraries(Profile(name, "", cuda, cudnn, python, framework))
+    if libraries == _libraries(parent):
         libraries = parent.libraries
     profile = Profile(
         name,
@@ -41,6 +42,35 @@ def build_profile(name: str, document: Document, parent: Profile | None = None) 
     )
     consistency.check(profile)
     return profile
+
+
+def _with_what_a_file_says(document: Document, parent: Profile) -> Document:
+    """A framework that is given by its wheel's address has that wheel's versions."""
+    file = framework_file_in((document.get("framework") or {}).get("requirements", ()))
+    if file is None:
+        return document
+    said: Document = {"framework": {"name": file.framework, "version": file.version}, "python": {}}
+    if file.python:
+        said["python"]["version"] = file.python
+    if file.build_index and not (parent.python and parent.python.index):
+        said["python"]["index"] = file.build_index  # for the torchvision of the same build
+    if file.cuda and (parent.cuda or not parent.framework):
+        said["cuda"] = {"version": file.cuda}
+    given = {key: document.get(key, {}) for key in said}
+    merged = {key: None if given[key] is None else said[key] | given[key] for key in said}
+    return ({"cuda": None} if file.for_cpu else {}) | document | merged
+
+
+def _libraries(profile: Profile) -> tuple[str, ...]:
+    framework, python = profile.framework, profile.python
+    if framework and python:
+        file = framework_file_in(framework.requirements)
+        row = defaults.nearest_release(framework.name, framework.version)
+        is_other = profile.cuda and profile.cuda.release != row.cuda
+        from_own_index = file.cuda if file else is_other or cuda_of_index(python.index)
+        if from_own_index and row.bundled_on_own_index:
+            return ()
+    return defaults.default_libraries(framework, profile.cuda, profile.cudnn)
 
 
 def _wanted_framework(document: Document, parent: Framework | None) -> tuple[str, str] | None:
@@ -68,7 +98,14 @@ def _framework(
         return None
     base = defaults.default_framework(*wanted, cuda)
     before = parent.framework
-    if before and base == defaults.default_framework(before.name, before.version, parent.cuda):
+    if (
+        before
+        and (before.name, before.version) == wanted
+        and (
+            framework_file_in(before.requirements)
+            or base == defaults.default_framework(*wanted, parent.cuda)
+        )
+    ):
         base = before
     elif before and before.name == base.name:
         base = replace(base, interface=before.interface)
@@ -103,7 +140,8 @@ def _cuda(document: Document, parent: Profile, row: FrameworkRelease | None) -> 
     first_framework = row is not None and parent.framework is None
     if section is None or not (section or base or first_framework):
         return None
-    version = section.get("version") or _cuda_of_index(document) or (base and base.version)
+    index = (document.get("python") or {}).get("index")
+    version = section.get("version") or cuda_of_index(index) or (base and base.version)
     version = version or (row and row.cuda)
     if not version:
         raise WrongValue("cuda", "has no version.", 'Add one, such as version = "11.8".')
@@ -112,12 +150,6 @@ def _cuda(document: Document, parent: Profile, row: FrameworkRelease | None) -> 
     if not (base and within(base.version, version) and base.in_wheels == in_wheels):
         base = defaults.default_cuda(version, in_wheels)
     return _overridden(replace(base, runfile=_runfile(section, base.runfile)), section, "conda")
-
-
-def _cuda_of_index(document: Document) -> str | None:
-    """PyTorch's indexes are named after the CUDA that their wheels bring: .../whl/cu126."""
-    match = re.search(r"/cu(\d\d)(\d)/?$", (document.get("python") or {}).get("index", ""))
-    return f"{match[1]}.{match[2]}" if match else None
 
 
 def _runfile(section: Document, base: RemoteFile | None) -> RemoteFile | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from gpusetup.base.versions import major_of, numbers, older, release_of
+from gpusetup.catalog.build_marks import cuda_of_index, framework_file_in
 from gpusetup.catalog.document import WrongValue
 from gpusetup.model import defaults, tables
 from gpusetup.model.frameworks import FRAMEWORKS
@@ -76,12 +77,23 @@ def _check_framework(profile: Profile, framework: Framework) -> None:
             f"{row.title} runs on Python {row.python_min} to {row.python_max}, not {python}.",
             f'The nearest valid value is "{nearest}".',
         )
+    file, index = framework_file_in(framework.requirements), profile.python.index
+    if file and release_of(file.version) != row.release:
+        problem = f"the file in framework.requirements is {title} {file.version}."
+        raise WrongValue("framework.version", problem, "Leave the version out.")
+    if file and file.python not in (None, python):
+        problem = f"the file in framework.requirements is for Python {file.python}."
+        raise WrongValue("python.version", problem, "Leave the version out.")
     if profile.cuda:
-        _check_built_for(row, profile.cuda, profile.python.index)
+        named = file.cuda if file else cuda_of_index(index)
+        if row.kind.own_index and named not in (None, profile.cuda.release):
+            what = "the file in framework.requirements" if file else "python.index"
+            raise WrongValue("cuda.version", f"{what} is for CUDA {named}.", "Leave it out.")
+        _check_built_for(row, profile.cuda, bool(file or index))
         _check_cudnn(row, profile.cuda, profile.cudnn)
 
 
-def _check_built_for(row: FrameworkRelease, cuda: Cuda, index: str | None) -> None:
+def _check_built_for(row: FrameworkRelease, cuda: Cuda, has_own_source: bool) -> None:
     if cuda.in_wheels and not row.in_wheels:
         problem, hint = f"{row.title} does not bring CUDA in its wheels.", _other_parent(row)
         raise WrongValue("cuda", problem, hint)
@@ -93,7 +105,7 @@ def _check_built_for(row: FrameworkRelease, cuda: Cuda, index: str | None) -> No
         missing = next((file for file in needed if file not in present), None)
         reason = f"CUDA {cuda.release} has no {missing}" if missing else ""
     elif row.kind.own_index:
-        fits = cuda.release == row.cuda or index is not None
+        fits = cuda.release == row.cuda or has_own_source
         reason = "" if fits else f"a build for CUDA {cuda.release} needs its own python.index"
     else:
         fits = major_of(cuda.version) in map(major_of, (row.cuda, *row.other_builds))

@@ -7,11 +7,12 @@ from pathlib import Path
 from gpusetup.base import folders
 from gpusetup.base.errors import BadInput
 from gpusetup.base.user_text import did_you_mean
-from gpusetup.base.versions import numbers
+from gpusetup.base.versions import major_of, numbers, release_of
 from gpusetup.catalog import names
 from gpusetup.catalog.build import build_profile
+from gpusetup.catalog.build_marks import build_tag, cuda_of_index, framework_file_in
 from gpusetup.catalog.document import Document, WrongValue, read_document
-from gpusetup.model import defaults
+from gpusetup.model import defaults, tables
 from gpusetup.model.frameworks import KINDS
 from gpusetup.model.profile import Profile
 
@@ -50,6 +51,7 @@ def load_name(text: str) -> Profile:
     if typed.framework and typed.version:
         try:
             profile = version_profile(typed.name, typed.framework, typed.version)
+            profile = with_build(profile, typed.cuda) if typed.cuda else profile
         except WrongValue as wrong:
             raise BadInput(f"{text}: {wrong.problem}", wrong.hint) from None
     else:
@@ -85,6 +87,57 @@ def without_cuda(profile: Profile) -> Profile:
     document = {"cuda": None, "environment": {"CUDA_VISIBLE_DEVICES": "-1"}}
     cpu = build_profile(profile.name + names.CPU_SUFFIX, document, profile)
     return replace(cpu, source=profile.source, notes=profile.notes, evidence=profile.evidence)
+
+
+def cuda_builds(profile: Profile) -> list[str]:
+    """The CUDA releases that its framework is known to have builds for, the usual one first."""
+    framework = profile.framework
+    row = framework and tables.framework_release(framework.name, framework.version)
+    return [row.cuda, *row.other_builds] if row and profile.cuda and profile.cuda.in_wheels else []
+
+
+def with_build(profile: Profile, cuda_release: str) -> Profile:
+    """The same release, built for another CUDA. Raises WrongValue where that cannot be."""
+    framework, python, cuda = profile.framework, profile.python, release_of(cuda_release)
+    if not (framework and python and profile.cuda):
+        return profile
+    kind, usual = framework.kind, defaults.nearest_release(framework.name, framework.version).cuda
+    if framework_file_in(framework.requirements):
+        plain = defaults.default_framework(framework.name, framework.version, profile.cuda)
+        profile = replace(profile, framework=replace(framework, requirements=plain.requirements))
+    document: Document = {"cuda": {"version": cuda}}
+    if kind.own_index:
+        profile = without_build_index(profile, make_room=cuda != usual)
+        if cuda != usual:
+            mirror = python.index if cuda_of_index(python.index) else None
+            top = mirror.rstrip("/").rpartition("/")[0] + "/" if mirror else kind.own_index
+            document["python"] = {"index": top + build_tag(cuda)}
+    elif kind.profile_per_cuda:
+        known = (each for each in cuda_builds(profile) if major_of(each) == major_of(cuda))
+        document["cuda"]["version"] = next(known, cuda)
+        name = names.build_name(framework.name, framework.version, cuda)
+        if name in names.catalogue_names():
+            family = set(map(catalogue_lock, names.members(kind.alias)))
+            locks = (catalogue_lock(name) if f in family else f for f in profile.lock_files)
+            profile = replace(profile, lock_files=tuple(locks))
+            document["cuda"]["version"] = catalogue_profile(name).versions["cuda"]
+    built = build_profile(profile.name, document, profile)
+    parts = ("cuda", "cudnn", "python", "framework", "libraries")
+    return replace(profile, **{part: getattr(built, part) for part in parts})
+
+
+def without_build_index(profile: Profile, make_room: bool) -> Profile:
+    """Where room is made for a build's index, any other becomes the first of the extra ones."""
+    python = profile.python
+    if not (python and python.index):
+        return profile
+    if cuda_of_index(python.index):
+        return replace(profile, python=replace(python, index=None))
+    if not make_room:
+        return profile
+    extra = (python.index, *python.sources.extra_index_urls)
+    sources = replace(python.sources, extra_index_urls=extra)
+    return replace(profile, python=replace(python, index=None, sources=sources))
 
 
 def with_ptxas(profile: Profile) -> Profile:
@@ -129,6 +182,8 @@ def _parent(document: Document, path: Path, children: tuple[Path, ...]) -> Profi
 def _implied_parent(document: Document) -> Profile | None:
     """With no `extends`, the catalogue's profile for the same framework or toolkit."""
     framework = document.get("framework") or {}
+    if file := framework_file_in(framework.get("requirements", ())):
+        return version_profile("", file.framework, file.version)
     if "name" in framework and "version" in framework:
         parent = version_profile("", framework["name"], framework["version"])
         kind, cuda = KINDS[framework["name"]], (document.get("cuda") or {}).get("version", "")

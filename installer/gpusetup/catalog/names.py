@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from gpusetup.base import folders
 from gpusetup.base.versions import major_of
+from gpusetup.catalog.build_marks import build_tag
 from gpusetup.model import tables
+from gpusetup.model.defaults import nearest_release
 from gpusetup.model.frameworks import DEFAULT, KINDS
 
 CPU_SUFFIX = "-cpu"
@@ -46,6 +48,7 @@ class Typed(NamedTuple):
     name: str
     framework: str | None = None
     version: str | None = None
+    cuda: str | None = None  # of a build other than the usual one
 
 
 def known_names() -> list[str]:
@@ -76,6 +79,8 @@ def split_cpu(text: str) -> tuple[str, bool]:
 
 def parse_name(text: str) -> Typed | None:
     """None where the text has the form of no name of ours."""
+    if build := re.fullmatch(r"(.{1,60})[+-]cu(\d\d?)(\d)", text.strip().lower()):
+        return _other_build(parse_name(build[1]), f"{build[2]}.{build[3]}")
     compact = re.sub(r"\[and-cuda\]|[\s_=@\[\]-]", "", text.lower()).removesuffix(".*")
     undotted = compact.replace(".", "")
     for name in (*catalogue_names(), *ALIASES):
@@ -112,6 +117,14 @@ def release_profile(framework: str, version: str) -> str | None:
     return name if name in catalogue_names() else None
 
 
+def build_name(framework: str, version: str, cuda: str) -> str:
+    """Such as torch29-cu126; the usual build has no such ending."""
+    name, row = _framework_version(framework, version).name, nearest_release(framework, version)
+    if row.kind.profile_per_cuda and name in catalogue_names():
+        return row.kind.profile_prefix + major_of(cuda)
+    return name if cuda == row.cuda else f"{name}-{build_tag(cuda)}"
+
+
 def release_in(name: str) -> tuple[int, ...]:
     """tf210 gives (2, 10)."""
     return _order(name)[1]
@@ -146,6 +159,22 @@ def _framework_version(framework: str, version: str) -> Typed:
     if row and profile and version == row.newest:
         return Typed(profile)
     return Typed(PREFIXES[framework] + version, framework, version)
+
+
+def _other_build(usual: Typed | None, cuda: str) -> Typed | None:
+    if usual is None or usual.cuda:
+        return None
+    framework, version = usual.framework, usual.version
+    for kind in KINDS.values():
+        if kind.own_index and usual.name in members(kind.alias):
+            release = ".".join(map(str, release_in(usual.name)))
+            framework, version = kind.name, nearest_release(kind.name, release).newest
+    if not (framework and version):
+        return None
+    name = build_name(framework, version, cuda)
+    if name == usual.name or name in catalogue_names():
+        return usual._replace(name=name)
+    return Typed(name, framework, version, cuda)
 
 
 def _order(name: str) -> tuple[int, tuple[int, ...]]:

@@ -3,6 +3,7 @@
 import os
 
 from gpusetup.base.errors import Refused
+from gpusetup.catalog.builds import fitting_build, name_of_build
 from gpusetup.catalog.fit import Fit, check_fit
 from gpusetup.host import system
 from gpusetup.install.request import Request
@@ -23,7 +24,7 @@ def require_fit(profile: Profile, request: Request) -> Fit:
     if needs_avx and os.uname().machine == "x86_64" and not system.has_avx():
         fit.problems.append(f"{profile.name} needs a processor with AVX, and this one has none.")
     if fit.problems and not request.force:
-        raise DoesNotFit(" ".join(fit.problems), _ways_out(fit, request), fit.nearest)
+        raise DoesNotFit(" ".join(fit.problems), _ways_out(profile, fit, request), fit.nearest)
     return fit
 
 
@@ -34,11 +35,13 @@ def fit_notes(fit: Fit, profile: Profile) -> list[str]:
     return notes
 
 
-def _ways_out(fit: Fit, request: Request) -> str:
+def _ways_out(profile: Profile, fit: Fit, request: Request) -> str:
     force = "--force goes on all the same."
     if request.project:
         move = f"--profile {fit.nearest} moves the project to the nearest release that fits; "
         return f"{move if fit.nearest else ''}--cpu keeps its exact pins, without the GPU; {force}"
-    return (
-        f"The nearest profile that fits: --profile {fit.nearest}. {force}" if fit.nearest else force
-    )
+    ways = [f"The nearest profile that fits: --profile {fit.nearest}."] if fit.nearest else []
+    other = fitting_build(profile, request.target)
+    if other and other is not profile and (name := name_of_build(other)) != fit.nearest:
+        ways.insert(0, f"The same release has a build that fits: --profile {name}.")
+    return " ".join([*ways, force])

@@ -64,6 +64,8 @@ def cudnn_version_for(row: FrameworkRelease, cuda: Cuda) -> str:
         if major_of(files.version) == major_of(row.cudnn)
         and numbers(files.version) >= numbers(row.cudnn)
     ]
+    if cuda.in_wheels and numbers(cuda.version) >= (11,) and numbers(row.cudnn) < (8,):
+        return "8"  # another build of a release for CUDA 10; cuDNN 7 has none for 11
     if cuda.in_wheels or not serving:
         return major_of(row.cudnn)
     return min(serving, key=lambda files: (not files.on_conda, numbers(files.version))).version

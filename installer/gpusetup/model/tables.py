@@ -53,6 +53,7 @@ class FrameworkRelease(NamedTuple):
     oldest: str | None = None  # where earlier patch releases have no GPU build on the index
     in_wheels: bool = False
     bundled: bool = False  # CUDA is linked into the framework's own files
+    bundled_on_own_index: bool = False  # so it is, or it lies beside them, in the builds there
     # From release notes, for a release that gpu_code.toml does not have: the capabilities with
     # compiled kernels. One for X.y also runs on X.z, z > y.
     sm: tuple[str, ...] = ()
