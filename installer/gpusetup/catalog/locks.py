@@ -52,7 +52,7 @@ def inputs_digest(profile: Profile, part: str) -> str:
     elif part == "python" and python:
         asked += [python.version]
     elif part == "conda":
-        asked += [vars(profile.conda), inputs_digest(profile, WHEELS)]
+        asked += [vars(profile.conda), inputs_digest(_without_ptxas(profile), WHEELS)]
     elif part == WHEELS and python:
         asked += [release_of(python.version), sorted(python.packages), python.index]
         asked += sorted(python.prefer)
@@ -80,17 +80,33 @@ def stored_lock(profile: Profile, parts: Sequence[str], extra: Lock | None = Non
         candidates = (_with_ptxas(part, profile) if name == WHEELS else part for part in stored)
         if part := next((part for part in candidates if part.inputs == inputs), None):
             found[name] = part
+    if "conda" in parts:
+        _settle_conda(profile, found)
     return Lock(found)
+
+
+def _settle_conda(profile: Profile, found: dict[str, LockPart]) -> None:
+    """That part is solved for the locked Python and wheels, which may also leave it empty."""
+    from gpusetup.catalog.conda_wishes import wishes_of
+
+    if not {"python", WHEELS} <= found.keys():
+        found.pop("conda", None)
+    elif "conda" not in found and not wishes_of(profile, Lock(found)):
+        found["conda"] = LockPart(inputs_digest(profile, "conda"), ())
+
+
+def _without_ptxas(profile: Profile) -> Profile:
+    framework = profile.framework
+    if not framework or PTXAS_FOR_CUDA_11 not in framework.requirements:
+        return profile
+    others = tuple(text for text in framework.requirements if text != PTXAS_FOR_CUDA_11)
+    return replace(profile, framework=replace(framework, requirements=others))
 
 
 def _with_ptxas(wheels: LockPart, profile: Profile) -> LockPart:
     """A lock that lacks only ptxas keeps every version, since that wheel depends on no other."""
-    framework = profile.framework
-    if not framework or PTXAS_FOR_CUDA_11 not in framework.requirements:
-        return wheels
-    others = tuple(text for text in framework.requirements if text != PTXAS_FOR_CUDA_11)
-    without = replace(profile, framework=replace(framework, requirements=others))
-    if wheels.inputs != inputs_digest(without, WHEELS):
+    without = _without_ptxas(profile)
+    if without is profile or wheels.inputs != inputs_digest(without, WHEELS):
         return wheels
     ptxas = read_lock(support_lock_path(PTXAS_LOCK)).files(WHEELS)
     by_name = {file.name: file for file in (*ptxas, *wheels.files)}

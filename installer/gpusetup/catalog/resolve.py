@@ -1,8 +1,10 @@
 """Resolves the parts of a lock that no stored one covers. This needs the network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gpusetup.base.errors import Refused
+from gpusetup.catalog.conda_wishes import wishes_of
 from gpusetup.catalog.locks import inputs_digest
 from gpusetup.model.lock import WHEELS, Lock, LockPart
 from gpusetup.model.profile import Profile
@@ -16,15 +18,23 @@ def complete_lock(profile: Profile, lock: Lock, parts: Sequence[str], offline: b
             "and --offline forbids resolving one.",
             "On a machine with a network, run `gpusetup bundle`; then install --from that file.",
         )
-    return Lock({**lock.parts, **{part: _resolve(profile, part) for part in missing}})
+    for part in missing:
+        lock = replace(lock, parts={**lock.parts, part: _resolve(profile, part, lock)})
+    return lock
 
 
-def _resolve(profile: Profile, part: str) -> LockPart:
+def _resolve(profile: Profile, part: str, earlier: Lock) -> LockPart:
     inputs = inputs_digest(profile, part)
     if part == WHEELS:
         from gpusetup.catalog.resolve_wheels import resolve_wheels
 
         return LockPart(inputs, *resolve_wheels(profile))
+    if part == "conda":
+        if not (wishes := wishes_of(profile, earlier)):
+            return LockPart(inputs, ())
+        from gpusetup.catalog.resolve_conda_wishes import resolve_conda_wishes
+
+        return LockPart(inputs, resolve_conda_wishes(profile, earlier, wishes))
     from gpusetup.catalog.resolve_conda import resolve_conda  # rattler is slow to import
 
     return LockPart(inputs, resolve_conda(profile, part))

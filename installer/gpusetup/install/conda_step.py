@@ -1,14 +1,15 @@
-"""Python, and for --user CUDA and cuDNN: each a conda prefix of its own, linked from the cache."""
+"""Python, other packages, and for --user CUDA and cuDNN: each a conda prefix of its own."""
 
 import os
 import re
 from pathlib import Path
 
 from gpusetup.base import files, folders
-from gpusetup.base.units import counted
+from gpusetup.base.units import counted, listed
 from gpusetup.install.layout import Layout
 from gpusetup.install.tree_step import TreeStep
 from gpusetup.model.artifact import Artifact
+from gpusetup.model.lock import WHEELS
 from gpusetup.transaction.step import Stage, Work
 
 
@@ -41,6 +42,29 @@ class CondaStep(TreeStep):
             if _escape_prefix(path, self.folder):
                 hashes.pop(str(path.resolve().relative_to(self.folder.resolve())), None)
         return hashes
+
+
+class CondaPackagesStep(CondaStep):
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout, "conda", "")
+
+    @property
+    def summary(self) -> str:
+        from gpusetup.catalog.conda_wishes import wishes_of
+
+        profile, lock = self.layout.profile, self.layout.recipe.lock
+        if WHEELS in lock.parts:
+            locked = {file.name for file in lock.files(self.id)}
+            names = dict.fromkeys(wish.name for wish in wishes_of(profile, lock))
+            what = [listed(name for name in names if name in locked or not locked)]
+        else:
+            conda = profile.conda
+            what = [
+                listed(conda.packages) if conda.packages else "",
+                "what the package index lacks" if conda.fallback else "",
+                "any system libraries that the wheels need" if conda.for_wheels else "",
+            ]
+        return f"Install from conda-forge: {'; '.join(filter(None, what))}"
 
 
 def _escape_prefix(source: Path, prefix: Path) -> bool:

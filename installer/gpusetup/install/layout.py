@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpusetup.base.files import is_writable
-from gpusetup.model.profile import Profile
+from gpusetup.base.versions import release_of
+from gpusetup.model.profile import NO_CONDA, Profile
 from gpusetup.records.recipe import Recipe
 from gpusetup.records.stacks import own_folder
 
@@ -37,3 +38,18 @@ class Layout:
     @property
     def python(self) -> Path | None:
         return self.folder / "env/bin/python" if self.profile.python else None
+
+    @property
+    def has_conda_packages(self) -> bool:
+        """Beside Python and CUDA. Until the wheels are locked, it may have."""
+        part = self.recipe.lock.parts.get("conda")
+        return bool(part.files) if part else self.profile.conda != NO_CONDA
+
+    @property
+    def local_folders(self) -> tuple[str, ...]:
+        return self.profile.python.local if self.profile.python else ()
+
+    @property
+    def site_packages(self) -> str:
+        """Within any of its trees that has Python packages."""
+        return f"lib/python{release_of(self.profile.versions['python'] or '')}/site-packages"

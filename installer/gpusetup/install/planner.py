@@ -5,7 +5,7 @@ from dataclasses import replace
 from gpusetup.base import files
 from gpusetup.catalog.fit import Fit
 from gpusetup.install.choosing import Choice
-from gpusetup.install.conda_step import CondaStep
+from gpusetup.install.conda_step import CondaPackagesStep, CondaStep
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
 from gpusetup.install.part_step import PartStep
@@ -32,6 +32,8 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     if layout.profile.python:
         title = f"Python {layout.profile.python.version}"
         parts += [CondaStep(layout, "python", title), FrameworkStep(layout)]
+    if layout.has_conda_packages:
+        parts.append(CondaPackagesStep(layout))
     link = LinkStep(layout, stack, parts, fit.needs_jit)
     shell = _shell_step(stack, request, as_default)
     clearing = toolkit.clearing_step()
@@ -49,6 +51,10 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
         steps.append(DriverStep(request.target, request.force))
     headline = f"{stack.name}: {contents_of(stack)}. Scope: {stack.scope}, as {choice.why_scope}."
     notes = [*layout.profile.notes, *(shell.warnings if isinstance(shell, ShellStep) else ())]
+    if layout.profile.conda.for_wheels and link.needed:
+        from gpusetup.catalog.conda_wishes import unmet_needs
+
+        notes += unmet_needs(layout.profile, layout.recipe.lock)
     return Plan(stack, headline, steps, notes, choice.recipe.profile.evidence)
 
 

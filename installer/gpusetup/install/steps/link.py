@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpusetup import __version__
 from gpusetup.base import files, folders
@@ -21,9 +22,12 @@ from gpusetup.records.recipe import RECIPE
 from gpusetup.records.stacks import Stack
 from gpusetup.transaction.step import DONE, NEEDED, Status, Step, Work, needed_because
 
+if TYPE_CHECKING:
+    from gpusetup.install.conda_tree import CondaTree
+
 # The most that the driver allows for compiled kernels; its default is too small for a framework.
 LARGEST_JIT_CACHE = 4 << 30
-_HOOK = "stack_hook.py"
+_HOOK, _PACKAGES_HOOK = "stack_hook.py", "packages_hook.py"
 
 
 class LinkStep(Step):
@@ -55,6 +59,8 @@ class LinkStep(Step):
         return DONE if registered and whole else NEEDED
 
     def apply(self, work: Work) -> None:
+        from gpusetup.install.conda_tree import CondaTree
+
         before = Manifest.read(self._folder)
         ours = before.entries if before else {}
         found = libraries.cuda_libraries(self._layout)
@@ -66,12 +72,20 @@ class LinkStep(Step):
         stack = replace(
             self._stack, library_files={n: str(found[n]) for n in self._stack.libraries}
         )
+        conda = CondaTree(self._layout)
         links = {
             name: str(target)
-            for name, target in self._links(found).items()
+            for name, target in (conda.links() | self._links(found)).items()
             if name in ours or _is_free_for(self._folder / name, target)
         }
-        texts = self._scripts(stack, links, found) | {
+        launchers = {
+            name: content
+            for name, content in conda.launchers().items()
+            if name in ours or not os.path.lexists(self._folder / name)
+        }
+        work.notes += conda.notes()
+        texts = self._scripts(stack, links, found) | launchers | self._packages_hook(conda)
+        texts |= {
             RECIPE: files.json_bytes(self._layout.recipe.to_json()),
             stacks.RECORD: files.json_bytes(stack.to_json()),
         }
@@ -95,7 +109,31 @@ class LinkStep(Step):
         recipe, stack = self._layout.recipe.to_json(), self._stack.to_json()
         # With these, a repeated install brings a better hook to a stack that exists.
         hook = files.sha256_of(TEMPLATES / f"{_HOOK}.j2"), tables.libraries_opened_by_name()
-        return files.digest_of(__version__, recipe, stack, self._needs_jit, hook)
+        inputs = [__version__, recipe, stack, self._needs_jit, hook]
+        if self._has_packages_hook:
+            inputs.append(files.sha256_of(TEMPLATES / f"{_PACKAGES_HOOK}.j2"))
+        return files.digest_of(*inputs)
+
+    @property
+    def _has_packages_hook(self) -> bool:
+        return self._layout.has_conda_packages or bool(self._layout.local_folders)
+
+    def _packages_hook(self, conda: "CondaTree") -> dict[str, bytes]:
+        site = self._layout.site_packages
+        if not self._has_packages_hook:
+            return {}
+        text = render(
+            _PACKAGES_HOOK,
+            local=str(self._folder / "local" / site) if self._layout.local_folders else None,
+            conda=str(conda.site) if conda.site.is_dir() else None,
+            libraries=conda.libraries_by_stem(),
+            preloaded=conda.preloaded(),
+            programs=str(self._folder / "env/bin") if conda.programs else None,
+        )
+        return {
+            f"env/{site}/_gpusetup_packages.py": os.fsencode(text),
+            f"env/{site}/_gpusetup_packages.pth": b"import _gpusetup_packages\n",
+        }
 
     def _registration(self) -> dict[Path, str | None]:
         if not self._layout.shared:
