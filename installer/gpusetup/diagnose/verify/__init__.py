@@ -62,8 +62,8 @@ def gpu_count(driver: Sequence[Check]) -> int:
 def framework_probe(
     python: Path, framework: str, environment: Mapping[str, str], device: str, time_limit: float
 ) -> Probe:
-    kind = KINDS[framework]
-    environment = {**kind.sharing_gpu, **environment, **kind.for_checks}
+    if kind := KINDS.get(framework):  # else a package such as CuPy, which stands in for one
+        environment = {**kind.sharing_gpu, **environment, **kind.for_checks}
     return Probe((python,), "on_framework", environment, time_limit, (framework, device))
 
 

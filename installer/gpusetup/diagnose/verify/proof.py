@@ -55,13 +55,22 @@ def _frameworks(
         return
     own = subject.stack and subject.stack.framework
     names = [own] if own else [name for name in FRAMEWORKS if python.module(name)]
+    computations: tuple[str, ...] = verify.COMPUTATIONS
+    on_many_gpus: tuple[str, ...] = (verify.ALL_REDUCE,)
+    if not names and subject.stack:
+        from gpusetup.catalog.cuda_users import cuda_user_modules
+
+        names = cuda_user_modules(python.distributions)
+        computations, on_many_gpus = ("matmul",), ()
     if not names:
         yield from skipped(["import", "device", *verify.COMPUTATIONS], _NO_FRAMEWORK)
     for name in names:
         if gpus is None:
-            checks = verify.framework_checks(python.path, name, environment, "cpu", time_limit)
+            checks = verify.framework_checks(
+                python.path, name, environment, "cpu", time_limit, computations
+            )
         else:
-            wanted = (*verify.COMPUTATIONS, verify.ALL_REDUCE) if gpus > 1 else verify.COMPUTATIONS
+            wanted = (*computations, *on_many_gpus) if gpus > 1 else computations
             on_gpu = verify.FrameworkOnGpu(python.path, name, environment, time_limit)
             checks = on_gpu.checks(gpus, wanted)
         for check in checks:
