@@ -1,4 +1,4 @@
-"""The computations in TensorFlow: eagerly from 2.1 on, and as graphs before."""
+"""The computations in TensorFlow: eagerly from 2.1 on, and as graphs where it behaves as before."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -23,7 +23,8 @@ from .reporting import Wrong
 
 def backend(kind: str) -> Any:
     release = tuple(map(int, tf.__version__.split(".")[:2]))
-    return (Eager if release >= (2, 1) else Graphs)(f"/device:{kind.upper()}:0")
+    eager = release >= (2, 1) and tf.executing_eagerly()
+    return (Eager if eager else Graphs)(f"/device:{kind.upper()}:0")
 
 
 def convolve(filters: Any) -> Any:
