@@ -1,4 +1,4 @@
-"""Writes the lock of a user's profile, beside its file."""
+"""Writes the lock of a user's profile or project."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +20,7 @@ class Written:
     path: Path
     lock: Lock
     changed: bool
+    notes: tuple[str, ...] = ()
 
 
 def lock_user_profile(file: Path, *, upgrade: bool, offline: bool) -> Written:
@@ -31,18 +32,29 @@ def lock_user_profile(file: Path, *, upgrade: bool, offline: bool) -> Written:
             'To lock packages of your own, write a file that starts with extends = "tf23".',
         )
     profile, path = load_file(file), lock_beside(file.absolute())
-    before = _previous(path)
+    before = previous_lock(path)
     if before is None or upgrade:
         profile = replace(profile, lock_files=profile.lock_files[1:])
+    return write_lock(profile, path, offline)
+
+
+def write_lock(
+    profile: Profile,
+    path: Path,
+    offline: bool,
+    known: Lock | None = None,
+    project_date: str | None = None,
+) -> Written:
+    """Resolves only what neither the profile's lock files nor `known` cover."""
     parts = needed_parts(profile, "user")
-    found = complete_lock(profile, stored_lock(profile, parts), parts, offline)
-    lock = Lock({part: found.parts[part] for part in parts})
-    if lock != before:
+    found = complete_lock(profile, stored_lock(profile, parts, known), parts, offline)
+    lock = Lock({part: found.parts[part] for part in parts}, project_date)
+    if changed := lock != previous_lock(path):
         write_atomically(path.resolve(), lock_as_text(lock).encode())
-    return Written(profile, path, lock, lock != before)
+    return Written(profile, path, lock, changed)
 
 
-def _previous(path: Path) -> Lock | None:
+def previous_lock(path: Path) -> Lock | None:
     """A damaged lock of ours is written again; another program's file is left alone."""
     if not path.exists():
         return None
@@ -51,7 +63,7 @@ def _previous(path: Path) -> Lock | None:
     except BadInput as error:
         text = read_text(path)
         if text.strip() and '"schema"' not in text[:200]:
-            hint = "Move it away, or rename the profile."
+            hint = "Move it away; a profile can also be renamed."
             raise BadInput(f"{path} is in the way, and is not a gpusetup lock.", hint) from None
         if error.hint.startswith("Upgrade"):
             raise

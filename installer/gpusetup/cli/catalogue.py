@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gpusetup.base.errors import BadInput
 from gpusetup.base.folders import tilde
 from gpusetup.base.units import counted, size_text
 from gpusetup.catalog.listing import CatalogueEntry, alias_choices, catalogue_entries
@@ -37,15 +38,43 @@ def profiles(
 
 @app.command()
 def lock(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Your profile, a TOML file.")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FILE|DIR]",
+            help="Your profile, a TOML file, or a project. By default, the project here.",
+        ),
+    ] = None,
     upgrade: Annotated[bool, typer.Option("--upgrade", help="Choose the versions afresh.")] = False,
     offline: options.Offline = False,
     as_json: options.Json = False,
+    project: options.Project = None,
+    profile: Annotated[
+        str | None,
+        typer.Option("--profile", "-p", metavar="NAME", help="Move the project to this release."),
+    ] = None,
+    cpu: options.Cpu = False,
+    gpu: options.Gpu = None,
+    driver_version: options.DriverVersion = None,
 ) -> None:
-    """Lock a profile of your own. Its exact files are written beside it."""
+    """Write down the exact files of a project, or of a profile of your own."""
     from gpusetup.catalog.locking import lock_user_profile
+    from gpusetup.install.request import Request
+    from gpusetup.operations.lock import lock_project, names_project
 
-    written = lock_user_profile(file, upgrade=upgrade, offline=offline)
+    if file and project:
+        raise BadInput(f"{file} and --for each name what to lock.", "Give only one.")
+    if file and not names_project(file):
+        if profile or cpu or gpu or driver_version:
+            raise BadInput(
+                "--profile, --cpu, --gpu and --driver-version are for locking a project.",
+                "A profile's file says all that its lock depends on.",
+            )
+        written = lock_user_profile(file, upgrade=upgrade, offline=offline)
+    else:
+        target = target_for(gpu, driver_version)
+        request = Request(target, profile=profile, project=file or project, cpu=cpu)
+        written = lock_project(request, upgrade=upgrade, offline=offline)
     parts = written.lock.parts.values()
     files = [each for part in parts for each in part.files]
     unlocked = [entry for part in parts for entry in part.unlocked]
@@ -54,6 +83,7 @@ def lock(
     text = f"Wrote {place}" if written.changed else f"{place} is up to date"
     lines = [f"{text}: {counted(len(files), 'file')}, {size_text(size)}."]
     lines += [f"No hash can pin {entry}." for entry in unlocked]
+    lines += written.notes
     data = {
         "profile": written.profile.name,
         "versions": written.profile.versions,
@@ -62,6 +92,7 @@ def lock(
         "files": len(files),
         "size": size,
         "unlocked": unlocked,
+        "notes": written.notes,
     }
     output.finish(as_json, data, output.printable("\n".join(lines)))
 

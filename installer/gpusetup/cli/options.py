@@ -69,8 +69,7 @@ Project = Annotated[
         "--for",
         "-r",
         metavar="DIR|FILE",
-        help="Build a project's own stack from its requirements.txt, pyproject.toml or "
-        "environment.yml.",
+        help="A project's own stack, from its folder or from one list of its packages.",
     ),
 ]
 Cpu = Annotated[bool, typer.Option("--cpu", help="The same versions, without CUDA.")]

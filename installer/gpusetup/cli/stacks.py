@@ -17,7 +17,9 @@ app = typer.Typer()
 StackName = Annotated[
     str | None,
     typer.Argument(
-        metavar="[STACK]", help="An installed stack.", autocompletion=options.stack_names
+        metavar="[STACK]",
+        help="An installed stack. In a project's folder, by default the project's.",
+        autocompletion=options.stack_names,
     ),
 ]
 
@@ -61,7 +63,8 @@ def use(
     """Choose the stack that new shells use."""
     from gpusetup.operations.use import set_default
 
-    if bool(name or profile) == none:
+    named = bool(name or profile)
+    if named == none and (none or not stacks.project_stack()):
         raise BadInput("Name one stack, or give --none.", "`gpusetup list` shows the stacks.")
     stack = None if none else stacks.require_stack(name or profile)
     step = set_default(stack)

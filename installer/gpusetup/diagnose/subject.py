@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpusetup.base.errors import BadInput
-from gpusetup.records.stacks import Stack, default_stack, require_stack, stack_of
+from gpusetup.records.stacks import Stack, default_stack, project_stack, require_stack, stack_of
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Subject:
 
 
 def choose_subject(profile: str | None, python: str | None) -> Subject:
-    """With neither: an active venv, conda environment or stack; the default stack; PATH's."""
+    """With neither: the project's stack; an active environment; the default stack; PATH's."""
     if profile is not None and python is not None:
         raise BadInput("--profile and --python each name what to look at.", "Give only one.")
     if python is not None:
@@ -24,6 +24,8 @@ def choose_subject(profile: str | None, python: str | None) -> Subject:
     if profile is not None:
         stack = require_stack(profile)
         return Subject(stack.python, stack)
+    if own := project_stack():
+        return Subject(own.python, own)
     on_path = shutil.which("python") or shutil.which("python3")
     if on_path and stack_of(Path(on_path)):
         return _of_interpreter(Path(on_path))

@@ -9,7 +9,7 @@ from gpusetup.base import folders, log, privilege
 from gpusetup.base.errors import BadInput, Refused
 from gpusetup.catalog import names
 from gpusetup.catalog.loading import with_ptxas
-from gpusetup.catalog.locks import stored_lock
+from gpusetup.catalog.locks import needed_parts, read_lock, stored_lock
 from gpusetup.catalog.select import select_profile, without_cuda
 from gpusetup.catalog.stack_names import stack_name
 from gpusetup.install.request import Request
@@ -20,6 +20,7 @@ from gpusetup.records.manifest import MANIFEST
 from gpusetup.records.recipe import RECIPE, Recipe, read_recipe
 
 EVERYONES_PREFIX = Path("/opt/gpusetup")
+PROJECT_LOCK = "gpusetup.lock"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Choice:
     folder: Path
     why_scope: str
     backup: Path | None = None
+    # For the plan. The profile's own notes are stored with the stack, and these are not.
+    notes: tuple[str, ...] = ()
 
 
 def choose(request: Request) -> Choice:
@@ -37,6 +40,11 @@ def choose(request: Request) -> Choice:
         profile = with_ptxas(profile)
     if request.cpu:
         profile = without_cuda(profile)
+    notes: tuple[str, ...] = ()
+    if not bundled and profile.source and stacks.is_project(profile.source):
+        path = project_lock_path(profile.source)
+        profile = replace(profile, lock_files=(path, *profile.lock_files))
+        notes = _about_lock(path, profile)
     folder = _folder(request, profile.name)
     installed = read_recipe(folder)
     record = installed or stacks.read_stack(folder)
@@ -47,7 +55,49 @@ def choose(request: Request) -> Choice:
     recipe = Recipe(profile, Lock(), scope, request.kernel or any(r.kernel for r in known))
     extra = Lock({name: part for r in reversed(known) for name, part in r.lock.parts.items()})
     lock = stored_lock(recipe.whole_profile, recipe.lock_parts, extra)
-    return Choice(replace(recipe, lock=lock), folder, why)
+    return Choice(replace(recipe, lock=lock), folder, why, notes=notes)
+
+
+def project_lock_path(project: Path) -> Path:
+    return stacks.project_folder(project.expanduser().resolve()) / PROJECT_LOCK
+
+
+def installed_for_project(request: Request) -> Recipe | None:
+    """The recipe of the stack that is asked for, else of the project's stack for CPU or GPU."""
+    from gpusetup.projects.profile import project_stack_name
+
+    assert request.project, "it is asked only of a project"
+    path = request.project.expanduser().resolve()
+    stack_names = (project_stack_name(path, cpu) for cpu in (request.cpu, not request.cpu))
+    return next(filter(None, (read_recipe(_folder(request, name)) for name in stack_names)), None)
+
+
+def project_date(lock: Lock | None, installed: Recipe | None) -> str | None:
+    """Once a project has been dated, the user's own commits do not move it to later releases."""
+    python = installed.profile.python if installed else None
+    return (lock.project_date if lock else None) or (python.resolve_before if python else None)
+
+
+def project_profile(request: Request, date: str | None) -> Profile:
+    from gpusetup.projects.profile import moved_to, profile_for_project
+
+    assert request.project, "it is asked only of a project"
+    profile = profile_for_project(request.project, request.target, request.cpu, date=date)
+    if request.profile is not None:
+        profile = moved_to(profile, select_profile(request.profile, request.target).name)
+    return with_ptxas(profile)
+
+
+def _about_lock(path: Path, profile: Profile) -> tuple[str, ...]:
+    if not path.exists():
+        return ()
+    parts = needed_parts(profile, "user")
+    if len(stored_lock(replace(profile, lock_files=(path,)), parts).parts) == len(parts):
+        return ()
+    return (
+        f"warning: {folders.tilde(path)} no longer covers this stack: the project has changed, or "
+        "it was locked for another machine. `gpusetup lock` writes it again.",
+    )
 
 
 def _bundled(request: Request) -> Recipe | None:
@@ -60,18 +110,15 @@ def _bundled(request: Request) -> Recipe | None:
 
 def _profile(request: Request, bundled: Recipe | None) -> Profile:
     if request.project:
-        from gpusetup.projects.profile import moved_to, profile_for_project
-
-        profile = profile_for_project(request.project, request.target, request.cpu)
-        if request.profile is None:
-            return profile
-        return moved_to(profile, select_profile(request.profile, request.target).name)
+        path = project_lock_path(request.project)
+        lock = read_lock(path) if path.exists() else None
+        return project_profile(request, project_date(lock, installed_for_project(request)))
     text = request.profile
     if bundled and (text is None or stack_name(text) == bundled.profile.name):
         return bundled.profile
     if text is not None and (names.is_path(text) or names.is_reserved(text)):
         return select_profile(text, request.target)
-    stack = stacks.find_stack(text) if text else stacks.default_stack()
+    stack = stacks.find_stack(text) if text else stacks.current_stack()
     if folder := stacks.damaged_stack(text) or (stack and stack.folder):
         return _profile_of(folder, request)
     return select_profile("auto" if text is None else text, request.target)
@@ -89,7 +136,7 @@ def _profile_of(folder: Path, request: Request) -> Profile:
             "Install the stack from its profile or project again, with --profile FILE or "
             "--for DIR. Your packages and files stay.",
         )
-    if source and source.suffix == ".toml" and source.name != "pyproject.toml" and source.is_file():
+    if source and not stacks.is_project(source) and source.is_file():
         profile = select_profile(str(source), request.target)
         if profile.name == folder.name:
             return profile

@@ -1,6 +1,8 @@
 """Installed stacks: where their parts lie, and the record that each keeps of itself."""
 
+import json
 import os
+import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,7 @@ FORMAT = 1
 RECORD = "stack.json"
 TREES = ("toolkit", "cudnn", "python", "env", "conda", "local")
 PARTS = ("cuda", "cudnn", "python", "framework")
+_SOURCE_IN_RECIPE = re.compile(rb'"source": *("/(?:[^"\\]|\\.)*")')
 
 
 @dataclass(frozen=True)
@@ -132,10 +135,10 @@ def damaged_stacks() -> list[Path]:
 
 
 def damaged_stack(text: str | None) -> Path | None:
-    """The one of that name, or else the default."""
+    """The one of that name, or else the current one."""
     damaged = damaged_stacks()
     if text is None:
-        return folder if (folder := default_folder()) in damaged else None
+        return folder if (folder := _folder_for_here() or default_folder()) in damaged else None
     if not damaged:
         return None
     from gpusetup.catalog.stack_names import stack_name
@@ -157,6 +160,38 @@ def default_stack() -> Stack | None:
     return own_default() or (read_stack(Path(everyones)) if everyones else None)
 
 
+def project_stack() -> Stack | None:
+    """That of the innermost project around the working folder."""
+    return read_stack(folder) if (folder := _folder_for_here()) else None
+
+
+def current_stack() -> Stack | None:
+    """The one that a command means when it names none."""
+    return project_stack() or default_stack()
+
+
+def is_project(source: Path) -> bool:
+    """Whether a stack's source is a project or one of its lists, rather than a profile."""
+    is_list = source.name == "pyproject.toml" or source.name.startswith("pylock.")
+    return is_list or source.suffix != ".toml" or os.path.isdir(source)
+
+
+def project_folder(source: Path) -> Path:
+    if not os.path.isfile(source):
+        return source
+    return source.parent.parent if source.parent.name == "requirements" else source.parent
+
+
+def folders_around_here() -> list[Path]:
+    """The innermost first. The home and what is above it hold more than one project."""
+    try:
+        here = Path.cwd()
+    except OSError:  # it has been deleted
+        return []
+    home = Path(os.path.realpath(folders.home()))
+    return [here, *(each for each in here.parents if not home.is_relative_to(each))]
+
+
 def stack_of(python: Path) -> Stack | None:
     """The stack to which an interpreter belongs."""
     environment = Path(os.path.abspath(python)).parent.parent
@@ -169,7 +204,7 @@ def find_stack(text: str) -> Stack | None:
     by_name = {stack.name: stack for stack in reversed(stacks)}
     if text in by_name:
         return by_name[text]
-    if os.path.isdir(text) and (stack := _stack_for_folder(Path(os.path.abspath(text)), stacks)):
+    if os.path.isdir(text) and (stack := _stack_for_folder(Path(os.path.abspath(text)))):
         return stack
     kind = DEFAULT if text.lower() == "auto" else framework_named(text)
     if same := [stack for stack in stacks if kind and stack.framework == kind.name]:
@@ -180,7 +215,7 @@ def find_stack(text: str) -> Stack | None:
 
 
 def require_stack(text: str | None) -> Stack:
-    stack = find_stack(text) if text else default_stack()
+    stack = find_stack(text) if text else current_stack()
     if not (text and stack) and (folder := damaged_stack(text)):
         raise BadInput(*record_damage(folder))
     if stack:
@@ -226,11 +261,33 @@ def _known_folders() -> list[Path]:
     return list(dict.fromkeys([*own, *registered_folders(), *filter(None, [default_folder()])]))
 
 
-def _stack_for_folder(folder: Path, stacks: list[Stack]) -> Stack | None:
-    from gpusetup.records.recipe import source_of
+def _stack_for_folder(folder: Path) -> Stack | None:
+    return read_stack(folder) or read_stack(_folder_for_projects([folder.resolve()]) or folder)
 
-    projects = (s for s in stacks if source_of(s.folder) in (folder, folder / "requirements.txt"))
-    return read_stack(folder) or next(projects, None)
+
+def _folder_for_here() -> Path | None:
+    return _folder_for_projects(folders_around_here())
+
+
+def _folder_for_projects(places: list[Path]) -> Path | None:
+    """Of the first that has a stack. One for the GPU wins, then one for the whole project."""
+    found = {}
+    for folder in _known_folders():
+        source = _source_of(folder)
+        if source and is_project(source) and (place := project_folder(source)) in places:
+            stack = read_stack(folder)
+            for_cpu = stack is not None and stack.versions["cuda"] is None
+            found[folder] = (places.index(place), for_cpu, source != place)
+    return min(found, key=found.__getitem__, default=None)
+
+
+def _source_of(folder: Path) -> Path | None:
+    """`run` has no time to load each stack's recipe."""
+    try:
+        match = _SOURCE_IN_RECIPE.search((folder / "recipe.json").read_bytes())
+        return Path(json.loads(match[1])) if match else None
+    except (OSError, ValueError):
+        return None
 
 
 def _framework_release(stack: Stack) -> list[int]:
