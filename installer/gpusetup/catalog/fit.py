@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from gpusetup.base.versions import numbers, older
 from gpusetup.catalog import names
+from gpusetup.catalog.build_marks import framework_file_in
 from gpusetup.catalog.gpu_support import judge_gpu
-from gpusetup.catalog.loading import catalogue_profile
+from gpusetup.catalog.loading import catalogue_profile, load_name
 from gpusetup.model import tables
-from gpusetup.model.defaults import PTXAS_FOR_CUDA_11
+from gpusetup.model.defaults import PTXAS_FOR_CUDA_11, nearest_release
 from gpusetup.model.frameworks import FRAMEWORKS
 from gpusetup.model.profile import Cuda, Profile
 from gpusetup.model.target import Target
@@ -30,7 +32,7 @@ class Fit:
 def check_fit(profile: Profile, target: Target) -> Fit:
     fit = judge(profile, target)
     if fit.problems:
-        alternatives = map(catalogue_profile, _by_distance(profile))
+        alternatives = map(load_name, (*_next_to_be_had(profile), *_by_distance(profile)))
         fitting = (other.name for other in alternatives if not judge(other, target).problems)
         fit.nearest = next(fitting, None)
     return fit
@@ -64,6 +66,10 @@ def needed_glibc(profile: Profile) -> str:
 
 def judge(profile: Profile, target: Target) -> Fit:
     fit = Fit(list(_platform_problems(profile, target)), checked=bool(target.capabilities))
+    if (framework := profile.framework) and is_gone(profile):
+        title = f"{framework.kind.title} {framework.version}"
+        fit.problems.append(f"The package index lacks the files that {title} needs.")
+        return fit
     if profile.cuda is None:
         return fit
     fit.problems += _no_gpu_build(profile)
@@ -124,6 +130,32 @@ def _platform_problems(profile: Profile, target: Target) -> Iterator[str]:
         yield f"{profile.name} is built for x86_64, and this machine is {target.architecture}."
     if target.glibc and older(target.glibc, needed := needed_glibc(profile)):
         yield f"{profile.name} needs glibc {needed} or later, and this machine has {target.glibc}."
+
+
+def is_gone(profile: Profile) -> bool:
+    """Whether its framework cannot be had even for a CPU. Its own sources may still have it."""
+    framework, python = profile.framework, profile.python
+    if not (framework and python) or framework_file_in(framework.requirements):
+        return False
+    row = nearest_release(framework.name, framework.version)
+    too_old = row.oldest_for_cpu and older(framework.version, row.oldest_for_cpu)
+    has_sources = python.index or python.sources.addresses
+    return bool(too_old or framework.version in row.lacking) and not has_sources
+
+
+def _next_to_be_had(profile: Profile) -> list[str]:
+    """For a release from before what the index has: the first one after it."""
+    if not (framework := profile.framework):
+        return []
+    row = nearest_release(framework.name, framework.version)
+    if not row.oldest_for_cpu or not (is_gone(profile) or any(_no_gpu_build(profile))):
+        return []
+    first = (profile.cuda and row.oldest) or row.oldest_for_cpu
+    patches = range(numbers(first)[2], numbers(row.newest)[2] + 1)
+    versions = (f"{row.release}.{patch}" for patch in patches)
+    later = (v for v in versions if older(framework.version, v) and v not in row.lacking)
+    suffix = "" if profile.cuda else names.CPU_SUFFIX
+    return [names.version_name(framework.name, version) + suffix for version in islice(later, 1)]
 
 
 def _no_gpu_build(profile: Profile) -> Iterator[str]:

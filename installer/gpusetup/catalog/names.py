@@ -117,9 +117,13 @@ def release_profile(framework: str, version: str) -> str | None:
     return name if name in catalogue_names() else None
 
 
+def version_name(framework: str, version: str) -> str:
+    return _framework_version(framework, version).name
+
+
 def build_name(framework: str, version: str, cuda: str) -> str:
     """Such as torch29-cu126; the usual build has no such ending."""
-    name, row = _framework_version(framework, version).name, nearest_release(framework, version)
+    name, row = version_name(framework, version), nearest_release(framework, version)
     if row.kind.profile_per_cuda and name in catalogue_names():
         return row.kind.profile_prefix + major_of(cuda)
     return name if cuda == row.cuda else f"{name}-{build_tag(cuda)}"

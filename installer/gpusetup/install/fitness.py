@@ -4,7 +4,7 @@ import os
 
 from gpusetup.base.errors import Refused
 from gpusetup.catalog.builds import fitting_build, name_of_build
-from gpusetup.catalog.fit import Fit, check_fit
+from gpusetup.catalog.fit import Fit, check_fit, is_gone
 from gpusetup.host import system
 from gpusetup.install.request import Request
 from gpusetup.model.profile import Profile
@@ -39,7 +39,9 @@ def _ways_out(profile: Profile, fit: Fit, request: Request) -> str:
     force = "--force goes on all the same."
     if request.project:
         move = f"--profile {fit.nearest} moves the project to the nearest release that fits; "
-        return f"{move if fit.nearest else ''}--cpu keeps its exact pins, without the GPU; {force}"
+        cpu = "--cpu keeps its exact pins, without the GPU; "
+        has_cpu_build = profile.cuda and not is_gone(profile)
+        return f"{move if fit.nearest else ''}{cpu if has_cpu_build else ''}{force}"
     ways = [f"The nearest profile that fits: --profile {fit.nearest}."] if fit.nearest else []
     other = fitting_build(profile, request.target)
     if other and other is not profile and (name := name_of_build(other)) != fit.nearest:

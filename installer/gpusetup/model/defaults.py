@@ -23,7 +23,7 @@ def nearest_release(name: str, version: str) -> FrameworkRelease:
     """The release's own row, else the last one before it, else the first."""
     rows = tables.framework_releases(name)
     earlier = [row for row in rows if numbers(row.release) <= numbers(version)]
-    return earlier[-1] if earlier else rows[0]
+    return earlier[-1].for_version(version) if earlier else rows[0]
 
 
 def default_python(row: FrameworkRelease) -> str:
@@ -118,4 +118,5 @@ def _requirements(row: FrameworkRelease, version: str, cuda: Cuda | None) -> tup
         package += f"[{extra.format(major=major_of(cuda.version))}]"
     elif cuda:
         package = row.package
-    return (f"{package}=={version}", *row.kind.installed_with)
+    unasked = () if cuda else (text.format(version=version) for text in row.for_cpu)
+    return (f"{package}=={version}", *row.kind.installed_with, *unasked)

@@ -51,6 +51,9 @@ class FrameworkRelease(NamedTuple):
     package: str  # the distribution that can use a GPU
     libraries: tuple[str, ...]  # keys of libraries.toml
     oldest: str | None = None  # where earlier patch releases have no GPU build on the index
+    oldest_for_cpu: str | None = None  # where the index has nothing of use before it
+    lacking: tuple[str, ...] = ()  # later versions that cannot be had either
+    for_cpu: tuple[str, ...] = ()  # what it needs without its CUDA extra, and does not ask for
     in_wheels: bool = False
     bundled: bool = False  # CUDA is linked into the framework's own files
     bundled_on_own_index: bool = False  # so it is, or it lies beside them, in the builds there
@@ -63,8 +66,19 @@ class FrameworkRelease(NamedTuple):
     pins: tuple[str, ...] = ()
     # Bounds for resolving alone, mostly on add-ons that do not say which release they need.
     companions: tuple[str, ...] = ()
+    # The versions of the add-ons that are built for it. Some of theirs name no release.
+    goes_with: tuple[str, ...] = ()
     other_builds: Mapping[str, list[str]] = MappingProxyType({})  # CUDA release -> sm
     respelled: Mapping[str, str] = MappingProxyType({})  # version -> its working upload
+    # The fields that differ for early patch releases. The first whose "to" is not passed counts.
+    patches: tuple[Mapping[str, Any], ...] = ()
+
+    def for_version(self, version: str) -> "FrameworkRelease":
+        if release_of(version) != self.release or version == self.release:
+            return self
+        patch = next((each for each in self.patches if numbers(version) <= numbers(each["to"])), {})
+        changes = {key: value for key, value in _frozen(patch).items() if key != "to"}
+        return self._replace(**changes) if changes else self
 
     @property
     def kind(self) -> FrameworkKind:
@@ -140,7 +154,8 @@ def framework_releases(name: str) -> tuple[FrameworkRelease, ...]:
 
 def framework_release(name: str, version: str) -> FrameworkRelease | None:
     releases = framework_releases(name) if name in FRAMEWORKS else ()
-    return next((row for row in releases if row.release == release_of(version)), None)
+    same = (row for row in releases if row.release == release_of(version))
+    return next((row.for_version(version) for row in same), None)
 
 
 def gpu_code() -> Mapping[str, Any]:
