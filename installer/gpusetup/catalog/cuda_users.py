@@ -33,6 +33,7 @@ class ReleaseRange(NamedTuple):
     sm: Sequence[str] = ()
     ptx: str = ""
     glibc: str = ""
+    prefer: Sequence[str] = ()
     overrides: Sequence[str] = ()
 
     @property
@@ -98,7 +99,7 @@ def profile_for_cuda_users(
     python = replace(
         profile.python,
         packages=(*builds, *profile.python.packages),
-        prefer=prefer,
+        prefer=(*prefer, *(text for each in chosen for text in each.prefer)),
         overrides=tuple(text for each in chosen for text in each.overrides),
     )
     problems = [*_clashes(chosen), *filter(None, (_problem(each, target) for each in chosen))]
