@@ -11,18 +11,18 @@ from gpusetup.base.units import size_text
 MAX_BYTES = 5 * 10**6
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The file's text with plain newlines, whichever editor or shell saved it."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise BadInput(f"{path} is not a regular file.", "Give the path of a text file.")
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise BadInput(f"Cannot read {path}: {reason}.", "Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is larger than {size_text(MAX_BYTES)}.", "Check the path.")
+    if len(data) > limit:
+        raise BadInput(f"{path} is larger than {size_text(limit)}.", "Check the path.")
     # Names and versions are ASCII, so a comment in a legacy encoding can do no harm.
     text = decode(data)
     if "\0" in text:

@@ -15,7 +15,7 @@ _LATER_KEYS = {
 
 def stored_fields(profile: Profile) -> dict[str, Any]:
     data = asdict(profile)
-    del data["lock_files"], data["evidence"]
+    del data["lock_files"], data["evidence"], data["immovable"]
     for part, keys in _LATER_KEYS.items():
         for key in (key for key in keys if data[part] and not data[part][key]):
             del data[part][key]

@@ -167,6 +167,8 @@ class Profile:
     notes: tuple[str, ...] = ()
     conda: Conda = NO_CONDA
     evidence: tuple[Reason, ...] = field(default=(), compare=False)  # not stored
+    # What in a project's code no later major version can serve. Not stored either.
+    immovable: str = field(default="", compare=False)
 
     @property
     def versions(self) -> dict[str, str | None]:

@@ -1,102 +1,227 @@
-"""Chooses the release and the Python that serve a project on a machine."""
+"""Chooses the release of a project's framework, from every claim about it, for a machine."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 
 from gpusetup.base.versions import major_of, numbers, release_of
 from gpusetup.catalog import names
-from gpusetup.catalog.build import build_profile
+from gpusetup.catalog.build_marks import cuda_of_index
+from gpusetup.catalog.builds import fitting_build
 from gpusetup.catalog.consistency import PYTHONS
 from gpusetup.catalog.document import WrongValue
 from gpusetup.catalog.fit import serves
 from gpusetup.catalog.loading import catalogue_profile, version_profile
-from gpusetup.catalog.locks import read_lock
-from gpusetup.catalog.requirement import exact_version, parse
+from gpusetup.catalog.requirement import parse
 from gpusetup.model import defaults, tables
 from gpusetup.model.frameworks import FRAMEWORKS, KINDS
-from gpusetup.model.lock import WHEELS
-from gpusetup.model.profile import Profile
+from gpusetup.model.profile import Profile, Reason
 from gpusetup.model.tables import FrameworkRelease
 from gpusetup.model.target import Target
-from gpusetup.projects.frameworks import Wanted, family_of
+from gpusetup.projects import claims, pythons
+from gpusetup.projects.claims import Claim, known_versions
+from gpusetup.projects.dating import ProjectDate
+from gpusetup.projects.frameworks import Wanted
 from gpusetup.projects.needs import Needs
+from gpusetup.projects.readers.code import SourceCode
 
-# Pins of unknown age have wheels for this one more often than for any later.
-PYTHON_FOR_PINS = "3.11"
-# The last Python that each NumPy has wheels for. A project's other pins are mostly as old.
-LAST_PYTHON = {
-    (1, 13): "3.6",
-    (1, 16): "3.7",
-    (1, 18): "3.8",
-    (1, 20): "3.9",
-    (1, 22): "3.10",
-    (1, 25): "3.11",
-    (2, 0): "3.12",
-}
+MAX_REASONS = 2
 
 
-def choose_release(wanted: Wanted, needs: Needs, target: Target) -> Profile:
-    """The newest allowed one that fits the machine and agrees most with the other pins."""
-    candidates = list(_candidates(wanted))
-    if not candidates:
-        oldest, *_, newest = tables.framework_releases(wanted.name)
-        raise WrongValue(
-            f"{wanted.name}{wanted.versions}",
-            f"no {FRAMEWORKS[wanted.name]} that gpusetup knows has such a version.",
-            f"It knows {oldest.release} to {newest.newest}.",
-        )
-    cuda = wanted.cuda or _cuda_of_indexes(needs.indexes) or needs.cuda
+def choose_release(
+    wanted: Wanted,
+    needs: Needs,
+    target: Target,
+    hints: Sequence[Needs] = (),
+    code: SourceCode | None = None,
+    date: ProjectDate | None = None,
+) -> Profile:
+    """Each claim narrows the choice, unless a weightier one contradicts it. The date picks last.
 
-    def merit(profile: Profile) -> tuple[bool | int, ...]:
-        row = release_row(profile)
-        same_cuda = bool(cuda and profile.cuda and major_of(profile.cuda.version) == major_of(cuda))
-        return (
-            serves(profile, target),
-            bool(pythons_for(row, needs.python)),
-            -len(clashes(needs.requirements, profile)),
-            -_numpy_lead(profile, needs.requirements),
-            numbers(row.python_min) <= numbers(_last_python(needs.requirements)),
-            same_cuda,
-            cuda in (row.cuda, *row.other_builds),
-        )
-
-    best = max(candidates, key=merit)
-    return best if serves(best, target) or not cuda else _other_build(best, cuda, target)
-
-
-def choose_python(profile: Profile, allowed: SpecifierSet, pins: Sequence[Requirement]) -> str:
-    assert profile.python, "every framework has one"
-    row, usual = release_row(profile), numbers(profile.python.version)
-    if profile.framework and numbers(profile.framework.version) < numbers(row.release):
-        return profile.python.version
-    last = numbers(_last_python(pins))
-    pinned = {each.name for each in pins if exact_version(each) and not family_of(each.name)}
-    if pinned and "numpy" not in pinned:
-        last = numbers(PYTHON_FOR_PINS)
-    return min(
-        pythons_for(row, allowed) or pythons_for(row, SpecifierSet()),
-        key=lambda python: abs(numbers(python)[1] - min(usual, last)[1]),
-    )
-
-
-def pythons_for(row: FrameworkRelease, allowed: SpecifierSet) -> list[str]:
-    """A patch release of Python is not kept to: its successors only fix it."""
-    patches = range(30)
-    return [
-        python
-        for python in PYTHONS
-        if numbers(row.python_min) <= numbers(python) <= numbers(row.python_max)
-        and any(f"{python}.{patch}" in allowed for patch in patches)
+    Where no allowed release fits the GPU, it is the project's own: check_fit then says why.
+    """
+    name, day = wanted.name, date.day if date else None
+    allowed = possible = _allowed(wanted)
+    soft, effects = [], []
+    for claim in _claims(name, needs, hints, code or SourceCode(), day):
+        if narrowed := [each for each in allowed if each in claim.versions]:
+            effects.append((claim, allowed, narrowed))
+            allowed = narrowed
+            if claim.is_firm:
+                possible = [each for each in possible if each in claim.versions]
+            else:
+                soft.append(claim.versions)
+    best = _current(name, allowed, day)
+    reasons = [
+        claim.reason for claim, *change in effects if _mattered(claim, *change, best, name, day)
     ]
+    if wanted.exact or list(known_versions(name))[-1] not in wanted.versions:
+        reasons.insert(0, _as_listed(wanted, needs))
+    reasons = reasons[-MAX_REASONS:]
+    if date and best != allowed[-1]:
+        reasons.append(Reason(date.reason.file, f"it was current on {day}, {date.reason.says}"))
+    reasons = reasons or [Reason("", "nothing in the project rules out the newest")]
+    cuda = wanted.cuda or _cuda_named([needs, *hints])[0]
+    profile = _nearest_that_fits(name, best, possible, soft, cuda, target)
+    assert profile.framework, "it is one of the framework's"
+    if profile.framework.version != best:
+        reasons.append(Reason("", f"it is the nearest to {best} that fits this machine"))
+    title = f"{FRAMEWORKS[name]} {_short(profile.framework.version)}"
+    return replace(profile, evidence=tuple(Reason(r.file, f"{title}: {r.says}") for r in reasons))
 
 
 def clashes(requirements: Sequence[Requirement], profile: Profile) -> list[Requirement]:
     """Those that ask for a version with which the release is known to break."""
-    pins = profile.framework.pins if profile.framework else ()
-    bounds = {pin.name: pin.specifier for pin in map(parse, pins) if pin}
+    return _clashing(requirements, profile.framework.pins if profile.framework else ())
+
+
+def release_row(profile: Profile) -> FrameworkRelease:
+    assert profile.framework, "it is asked only of a profile that has one"
+    return defaults.nearest_release(profile.framework.name, profile.framework.version)
+
+
+def _allowed(wanted: Wanted) -> list[str]:
+    """Oldest first."""
+    if wanted.exact:
+        release = (*numbers(wanted.exact), 0, 0)[:3]  # to pip, ==2.3 is 2.3.0
+        post = re.search(r"\.post\d+", wanted.exact)
+        return [".".join(map(str, release)) + (post[0] if post else "")]
+    if allowed := list(wanted.versions.filter(known_versions(wanted.name))):
+        return allowed
+    oldest, *_, newest = tables.framework_releases(wanted.name)
+    raise WrongValue(
+        f"{wanted.name}{wanted.versions}",
+        f"no {FRAMEWORKS[wanted.name]} that gpusetup knows has such a version.",
+        f"It knows {oldest.release} to {newest.newest}.",
+    )
+
+
+def _as_listed(wanted: Wanted, needs: Needs) -> Reason:
+    file = needs.origin(next((n for n in KINDS[wanted.name].packages if n in needs.origins), ""))
+    how = "pins it" if wanted.exact else f"asks for {claims.as_said(wanted.versions)}"
+    return Reason(file, f"{file} {'names its file' if wanted.url else how}")
+
+
+def _claims(
+    name: str, needs: Needs, hints: Sequence[Needs], code: SourceCode, day: str | None
+) -> Iterator[Claim]:
+    """The weightiest first."""
+    packages = list(claims.from_packages(name, needs))
+    yield from (claim for claim in packages if claim.is_firm)
+    yield from claims.from_code(name, code, day)
+    yield from _for_python(name, needs)
+    yield from claims.from_hints(name, hints, day)
+    yield from (claim for claim in packages if not claim.is_firm)
+    cuda, file = _cuda_named([needs, *hints])
+    rows = [row for row in tables.framework_releases(name) if cuda in (row.cuda, *row.other_builds)]
+    built = _of_releases(name, rows)
+    # An image's CUDA does not bind a framework that brings its own.
+    is_binding = "dockerfile" not in file.lower() or not all(row.in_wheels for row in rows)
+    if built and (file == needs.file or (is_binding and not claims.is_stale(name, built, day))):
+        yield Claim(built, Reason(file, f"{file} asks for CUDA {cuda}"))
+    for hint in hints:
+        yield from _for_python(name, hint)
+    for each in (each for each in needs.requirements if each.specifier):
+        file = needs.origin(each.name)
+        reason = Reason(file, f"it works with {each.name}{each.specifier} in {file}")
+        rows = [row for row in tables.framework_releases(name) if not _clashing([each], row.pins)]
+        if len(rows) < len(tables.framework_releases(name)):
+            yield Claim(_of_releases(name, rows), reason)
+        if with_wheels := pythons.pythons_with_wheels(each):
+            yield Claim(_running_on(name, with_wheels), reason)
+
+
+def _mattered(
+    claim: Claim, before: list[str], after: list[str], best: str, name: str, day: str | None
+) -> bool:
+    """Whether it changed the choice, or would have but for the date."""
+    last = _short(after[-1])
+    is_cap = last != _short(before[-1]) and (claim.is_firm or last == _short(best))
+    return is_cap or _current(name, after, day) != _current(name, before, day)
+
+
+def _for_python(name: str, needs: Needs) -> Iterator[Claim]:
+    if needs.python:
+        file = needs.origin("python")
+        allowed = {each for each in PYTHONS if pythons.allows(needs.python, each)}
+        yield Claim(
+            _running_on(name, allowed),
+            Reason(file, f"{file} asks for Python {claims.as_said(needs.python)}"),
+        )
+
+
+def _running_on(name: str, allowed: set[str]) -> frozenset[str]:
+    return frozenset(v for v in known_versions(name) if allowed & set(pythons.pythons_of(name, v)))
+
+
+def _of_releases(name: str, rows: Iterable[FrameworkRelease]) -> frozenset[str]:
+    releases = {row.release for row in rows}
+    return frozenset(each for each in known_versions(name) if release_of(each) in releases)
+
+
+def _current(name: str, versions: Sequence[str], day: str | None) -> str:
+    """The newest that was out on that day, with the fixes that came for it later."""
+    days = known_versions(name)
+    out = [each for each in versions if not day or days.get(each, day) <= day] or versions[:1]
+    return [each for each in versions if _short(each) == _short(out[-1])][-1]
+
+
+def _short(version: str) -> str:
+    """Without the patch, where that only fixes: before 1.0, it changes the interface too."""
+    return version if major_of(version) == "0" else release_of(version)
+
+
+def _nearest_that_fits(
+    name: str,
+    best: str,
+    possible: Sequence[str],
+    soft: Sequence[frozenset[str]],
+    cuda: str | None,
+    target: Target,
+) -> Profile:
+    releases = list(dict.fromkeys(map(_short, possible)))
+
+    def cost(version: str) -> tuple[list[bool], int]:
+        distance = abs(releases.index(_short(version)) - releases.index(_short(best)))
+        return [version not in each for each in soft], distance
+
+    by_release: dict[str, str] = {}
+    for version in sorted(possible, key=lambda each: (cost(each), -possible.index(each))):
+        by_release.setdefault(_short(version), version)
+    ranked = list(by_release.values())
+    # Code runs on a slightly older release more often than on a newer one, and the default
+    # builds are the ones that were proved.
+    equals = (v for v in ranked if cost(v)[0] == cost(best)[0] and numbers(v) <= numbers(best))
+    usual = (each for version in equals for each in _builds(name, version, cuda))
+    others = (fitting_build(_builds(name, version, cuda)[0], target, cuda) for version in ranked)
+    found = next((each for each in usual if serves(each, target)), None)
+    return found or next(filter(None, others), None) or _builds(name, best, cuda)[0]
+
+
+def _builds(name: str, version: str, cuda: str | None) -> list[Profile]:
+    """Those on the usual index, the likeliest first."""
+    kind = KINDS[name]
+    if not (kind.profile_per_cuda and version == tables.framework_releases(name)[-1].newest):
+        return [version_profile(name, name, version)]
+    members = reversed(names.members(kind.alias))
+    ordered = sorted(members, key=lambda each: not (cuda and each.endswith(major_of(cuda))))
+    return list(map(catalogue_profile, ordered))
+
+
+def _cuda_named(sources: Sequence[Needs]) -> tuple[str | None, str]:
+    """The release, and the file that names it."""
+    for needs in sources:
+        if cuda := next(filter(None, map(cuda_of_index, needs.indexes)), needs.cuda):
+            return cuda, needs.file
+    return None, ""
+
+
+def _clashing(requirements: Sequence[Requirement], pins: Sequence[str]) -> list[Requirement]:
+    names = {each.name for each in requirements}
+    bounds = {p.name: p.specifier for p in map(_parsed, pins) if p and p.name in names}
     return [
         each
         for each in requirements
@@ -107,69 +232,4 @@ def clashes(requirements: Sequence[Requirement], profile: Profile) -> list[Requi
     ]
 
 
-def release_row(profile: Profile) -> FrameworkRelease:
-    assert profile.framework, "a project's profile has one"
-    return defaults.nearest_release(profile.framework.name, profile.framework.version)
-
-
-def _candidates(wanted: Wanted) -> Iterator[Profile]:
-    """Newest first, one for each release."""
-    rows = tables.framework_releases(wanted.name)
-    if wanted.exact:
-        release = (*numbers(wanted.exact), 0, 0)[:3]  # to pip, ==2.3 is 2.3.0
-        post = re.search(r"\.post\d+", wanted.exact)
-        versions = [".".join(map(str, release)) + (post[0] if post else "")]
-    else:
-        allowed = (next(iter(wanted.versions.filter(_patches(row))), None) for row in rows[::-1])
-        versions = [version for version in allowed if version]
-        # Releases from before the tables may still run on a CPU.
-        major, first = numbers(rows[0].release)
-        older = (f"{major}.{minor}.0" for minor in reversed(range(first)))
-        versions = versions or list(wanted.versions.filter(older))[:1]
-    for version in versions:
-        if KINDS[wanted.name].profile_per_cuda and version == rows[-1].newest:
-            yield from map(catalogue_profile, reversed(names.members(KINDS[wanted.name].alias)))
-        else:
-            yield version_profile(wanted.name, wanted.name, version)
-
-
-def _patches(row: FrameworkRelease) -> list[str]:
-    return [f"{row.release}.{patch}" for patch in range(numbers(row.newest)[2], -1, -1)]
-
-
-def _pinned_numpy(requirements: Sequence[Requirement]) -> tuple[int, ...] | None:
-    pins = (str(each.specifier) for each in requirements if each.name == "numpy")
-    found = re.search(r"==(\d+\.\d+)", ",".join(pins))
-    return numbers(found[1]) if found else None
-
-
-def _numpy_lead(profile: Profile, requirements: Sequence[Requirement]) -> int:
-    """By how many releases the catalogue's NumPy is ahead of the project's, which dates it."""
-    pinned = _pinned_numpy(requirements)
-    if pinned is None:
-        return 0
-    files = read_lock(profile.lock_files[0]).files(WHEELS)
-    locked = next(numbers(file.version) for file in files if file.name == "numpy")
-    return max(0, 100 * (locked[0] - pinned[0]) + locked[1] - pinned[1])
-
-
-def _last_python(requirements: Sequence[Requirement]) -> str:
-    numpy = _pinned_numpy(requirements) or (99,)
-    return next((python for last, python in LAST_PYTHON.items() if numpy <= last), PYTHONS[-1])
-
-
-def _cuda_of_indexes(indexes: Sequence[str]) -> str | None:
-    found = (re.search(r"/cu(\d\d)(\d)/?$", index) for index in indexes)
-    return next((f"{match[1]}.{match[2]}" for match in found if match), None)
-
-
-def _other_build(profile: Profile, cuda: str, target: Target) -> Profile:
-    """The framework's own index, where the project names a build there that fits."""
-    row = release_row(profile)
-    if not row.kind.own_index or release_of(cuda) not in row.other_builds:
-        return profile
-    index = f"{row.kind.own_index}cu{cuda.replace('.', '')}"
-    other = build_profile(
-        profile.name, {"python": {"index": index}, "cuda": {"version": cuda}}, profile
-    )
-    return other if serves(other, target) else profile
+_parsed = cache(parse)

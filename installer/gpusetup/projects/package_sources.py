@@ -13,19 +13,28 @@ from gpusetup.fetch.variables import filled_in, variables_in
 from gpusetup.model.frameworks import is_frameworks_index
 from gpusetup.model.profile import PackageSources, Python
 from gpusetup.projects.needs import Needs, SourceOption
-from gpusetup.projects.pip_options import NOT_FOLLOWED
+from gpusetup.projects.readers.pip_options import NOT_FOLLOWED
 
 
 def with_sources(python: Python, needs: Needs) -> tuple[Python, list[str]]:
     """Also what the plan is to say about them."""
-    options = list(_beside_the_framework(needs.source_options, python))
+    shared = [each for each in needs.source_options if not each.only_for]
+    options = list(_beside_the_framework(shared, python))
     indexes = [each for each in options if each.name in ("--index-url", "--extra-index-url")]
     no_index = any(each.name == "--no-index" for each in options)
     last = max((n for n, each in enumerate(indexes) if each.name == "--index-url"), default=0)
     used = [] if no_index else indexes[last:]
     links = [each for each in options if each.name == "--find-links"]
-    for option in (*used, *links):
+    wanted = names_in(python.packages)
+    ties = [each for each in needs.source_options if each.only_for in wanted]
+    for option in (*used, *links, *ties):
         _require_usable(option)
+    if flat := next((each for each in ties if each.name == "--find-links"), None):
+        raise BadInput(
+            f"{flat.where}: {flat.only_for} is to come from a flat index alone, which gpusetup "
+            "cannot keep to.",
+            "Give the address of its wheel in tool.uv.sources.",
+        )
     sources = PackageSources(
         index_url=next(iter(_values(used, "--index-url")), None),
         extra_index_urls=_values(used, "--extra-index-url"),
@@ -34,7 +43,6 @@ def with_sources(python: Python, needs: Needs) -> tuple[Python, list[str]]:
         in_order=any(each.wins for each in used if each.name == "--extra-index-url"),
     )
     if sources.replaces_default:
-        wanted = names_in(python.packages)
         kept = [name for name in dict.fromkeys(needs.from_conda) if name in wanted]
         sources = replace(sources, public=tuple(kept))
     notes = _notes(python.index, sources)
@@ -44,6 +52,8 @@ def with_sources(python: Python, needs: Needs) -> tuple[Python, list[str]]:
     if ignored := [f"{o.name} {o.value}".strip() for o in options if o.name in NOT_FOLLOWED]:
         notes.append(f"Left out what gpusetup decides itself: {listed(dict.fromkeys(ignored))}.")
     notes += _trust_notes(_values(options, "--trusted-host"), sources)
+    sources = replace(sources, tied={str(each.only_for): each.value for each in ties})
+    notes += [f"{package} comes only from {index}." for package, index in sources.tied.items()]
     only = sources.addresses[0] if sources.addresses else ""
     is_one_more = sources == PackageSources(extra_index_urls=(only,)) and not variables_in(only)
     # That is what `index` means, and how the stacks that are installed have it.

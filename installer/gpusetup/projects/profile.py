@@ -1,208 +1,201 @@
 """A profile for a project: its framework's release, with its other packages on top."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from gpusetup.base.errors import BadInput, redact
-from gpusetup.base.units import listed
-from gpusetup.base.versions import major_of, numbers
+from gpusetup.base.errors import BadInput
+from gpusetup.base.versions import numbers
 from gpusetup.catalog import names
+from gpusetup.catalog.builds import with_framework_file
 from gpusetup.catalog.consistency import PYTHONS
+from gpusetup.catalog.cuda_users import profile_for_cuda_users
 from gpusetup.catalog.document import WrongValue
-from gpusetup.catalog.loading import load_name, without_cuda
-from gpusetup.catalog.locks import stored_lock
-from gpusetup.catalog.requirement import parse
-from gpusetup.model import tables
-from gpusetup.model.frameworks import FRAMEWORKS, KINDS, all_titles, is_frameworks_index
-from gpusetup.model.lock import WHEELS
-from gpusetup.model.profile import Profile
+from gpusetup.catalog.fit import serves
+from gpusetup.catalog.loading import without_cuda
+from gpusetup.model.defaults import PREFERRED_PYTHON
+from gpusetup.model.frameworks import FRAMEWORKS, all_titles
+from gpusetup.model.profile import Profile, Reason
 from gpusetup.model.target import Target
-from gpusetup.projects import choosing
-from gpusetup.projects.frameworks import family_of, wanted_framework, without_builds
+from gpusetup.projects import claims, knowledge, pythons
+from gpusetup.projects.choosing import choose_release
+from gpusetup.projects.dating import ProjectDate, date_of, days_after
+from gpusetup.projects.extras import take_framework_extra
+from gpusetup.projects.families import framework_needed_by, is_framework
+from gpusetup.projects.frameworks import Wanted, main_framework, wanted_versions
+from gpusetup.projects.moving import moved_to
 from gpusetup.projects.needs import Needs
-from gpusetup.projects.package_sources import with_sources
-from gpusetup.projects.reading import FILE_NAMES, read_project
+from gpusetup.projects.packages import for_python, title_of, with_project_packages
+from gpusetup.projects.readers.code import SourceCode
+from gpusetup.projects.reading import FILE_NAMES, Project, read_evidence
+from gpusetup.projects.unlisted import add_unlisted
 
-# These names now lead to a package that only fails to install.
-_RENAMED = {"sklearn": "scikit-learn", "pil": "pillow"}
-SUCCESSORS = _RENAMED | {old: name for name, kind in KINDS.items() for old in kind.retired_packages}
+__all__ = ["moved_to", "profile_for_project", "project_stack_name"]
+
+# Libraries drop a framework's release after about this long, and their metadata seldom says so.
+SUPPORTED_DAYS = 540
 
 
-def profile_for_project(path: Path, target: Target, cpu: bool) -> Profile:
-    """Where no allowed release fits the GPU, the project's own: check_fit then says why."""
+def profile_for_project(path: Path, target: Target, cpu: bool, date: str | None = None) -> Profile:
+    """`date` is the day that the project was given before, if any."""
     path = path.expanduser().resolve()
-    needs = read_project(path)
+    project, target = read_evidence(path), Target() if cpu else target
+    framework = main_framework(project.needs, project.hints, project.code)
+    if framework:
+        take_framework_extra(project.needs, framework)
+    dated = date_of(project, date)
+    unlisted, why_added = add_unlisted(project, framework)
     try:
-        base = _base_profile(path, needs, Target() if cpu else target)
+        if framework:
+            base = _with_framework(framework, project, target, dated, cpu)
+        else:
+            base = _with_no_framework(path, project, target, dated)
     except WrongValue as wrong:
         raise wrong.in_file(path) from None
-    profile = _with_needs(without_cuda(base) if cpu else base, needs)
-    folder = path if path.is_dir() else path.parent
+    profile = with_project_packages(without_cuda(base) if cpu else base, project, unlisted)
+    profile = _dated(profile, dated)
     return replace(
         profile,
-        name=_stack_name(folder, path),
-        description=f"{_title(profile)} for {folder.name}",
+        name=project_stack_name(path, cpu),
+        description=f"{title_of(profile)} for {project.root.name}",
         source=path,
+        evidence=(*profile.evidence, *why_added),
+        immovable=_immovable(project),
     )
 
 
-def moved_to(profile: Profile, name: str) -> Profile:
-    """The same project on another release. Bounds that belong to the old one are dropped."""
-    base = load_name(name)
-    base = without_cuda(base) if profile.cuda is None else base
-    if not (profile.framework and profile.python):
-        return base
-    if not (base.framework and base.python and base.framework.name == profile.framework.name):
-        raise BadInput(
-            f"The project uses {FRAMEWORKS[profile.framework.name]}, which {name} does not have.",
-            "Leave out --profile, or choose one from `gpusetup profiles` that has it.",
-        )
-    locked = {file.name: file.version for file in stored_lock(base, [WHEELS]).files(WHEELS)}
-    bounds = [found for found in map(parse, profile.python.prefer) if found]
-    loosened = [
-        each
-        for each in bounds
-        if family_of(each.name) == base.framework.name
-        or (each.name in locked and locked[each.name] not in each.specifier)
-    ]
-    notes = [*profile.notes, f"Moved from {_title(profile)} to {_title(base)}."]
-    major = major_of(profile.framework.version)
-    if major != major_of(base.framework.version) and major in base.framework.kind.next_major_notes:
-        notes.append(base.framework.kind.next_major_notes[major])
-    notes += [f"Loosened for it: {listed(loosened)}."] if loosened else []
-    index = profile.python.index
-    # The nearer to its old Python, the more of the project's pins have wheels.
-    pythons = choosing.pythons_for(choosing.release_row(base), SpecifierSet())
-    before = numbers(profile.python.version)[1]
-    python = replace(
-        profile.python,
-        version=min(pythons, key=lambda version: abs(numbers(version)[1] - before)),
-        index=None if index and is_frameworks_index(index) else index,
-        prefer=tuple(str(each) for each in bounds if each not in loosened),
-    )
-    return replace(
-        base,
-        name=profile.name,
-        description=profile.description.replace(_title(profile), _title(base)),
-        python=python,
-        source=profile.source,
-        notes=tuple(notes),
-    )
-
-
-def _base_profile(path: Path, needs: Needs, target: Target) -> Profile:
-    """The release and its Python. Where markers name several, the newest Python's counts."""
-    allowed = [python for python in PYTHONS[::-1] if f"{python}.9" in needs.python] or PYTHONS[::-1]
-    found = (wanted_framework(_for_python(needs.requirements, python)) for python in allowed)
-    wanted = next(filter(None, found), None)
-    if wanted is None:
-        raise BadInput(
-            f"{path} names none of {all_titles('and')}.",
-            "Add the one that the project uses to its packages, such as `torch`.",
-        )
-    if not wanted.versions:
-        bounds = wanted_framework([each for each in needs.constraints if each.name == wanted.name])
-        wanted = bounds or wanted
-    base = choosing.choose_release(wanted, needs, target)
-    assert base.python, "every framework has one"
-    version = choosing.choose_python(base, needs.python, needs.requirements)
-    if not choosing.pythons_for(choosing.release_row(base), needs.python):
-        needs.notes.append(
-            f"{_title(base)} has no build for Python {needs.python}; took {version}."
-        )
-    if wanted.cuda and "." in wanted.cuda and base.cuda and base.cuda.release != wanted.cuda:
-        needs.notes.append(f"Took the default build of {_title(base)}, not CUDA {wanted.cuda}'s.")
-    elif needs.cuda and base.cuda and base.cuda.release != needs.cuda:
-        needs.notes.append(f"{_title(base)} gets its CUDA {base.cuda.release}, not {needs.cuda}.")
-    return replace(base, python=replace(base.python, version=version))
-
-
-def _with_needs(base: Profile, needs: Needs) -> Profile:
-    assert base.python and base.framework, "_base_profile gives both"
-    notes = list(needs.notes)
-    requirements = _for_python(needs.requirements, base.python.version)
-    given = {each.name for each in requirements}
-    kind = base.framework.kind
-    for name, why in kind.retired_packages.items():
-        if name in given and choosing.release_row(base).package != name:
-            notes.append(f"{name} is retired: {why}.")
-    retired = sorted(given & set(_RENAMED))
-    notes += [f"{name} is retired; took {SUCCESSORS[name]}." for name in retired]
-    others = [each for each in requirements if each.name not in kind.packages]
-    for other in (name for name in FRAMEWORKS if name != base.framework.name):
-        if given & set(KINDS[other].packages):
-            notes.append(f"CUDA is set up for {_title(base)}; {other} is an ordinary package here.")
-    if unwanted := [each.name for each in others if _is_unwanted(each.name)]:
-        notes.append(f"Left out what the stack brings itself or cannot use: {listed(unwanted)}.")
-    others = [each for each in others if not _is_unwanted(each.name)]
-    bounds = [*others, *_for_python(needs.constraints, base.python.version)]
-    bounds = [each for each in bounds if each.name not in kind.packages]
-    if broken := choosing.clashes(bounds, base):
-        notes.append(f"Loosened, as {_title(base)} breaks with: {listed(broken)}.")
-    # The stack's own build was proved with its CUDA, which cannot be said of any other.
-    own = [each for each in needs.constraints if each.name in kind.packages]
-    if addressed := [each for each in (*requirements, *own) if each.url and each not in others]:
-        notes.append(
-            redact(f"warning: took the stack's own build in place of {listed(addressed)}.")
-        )
-    python = replace(
-        base.python,
-        packages=tuple(dict.fromkeys((*map(_unbounded, others), *needs.locations))),
-        prefer=tuple(
-            dict.fromkeys(
-                _name(each) + (f" @ {each.url}" if each.url else without_builds(each.specifier))
-                for each in bounds
-                if each.specifier or (each.url and each not in others)
-                if each not in broken and each.name not in SUCCESSORS
-            )
-        ),
-    )
-    python, about_sources = with_sources(python, needs)
-    return replace(base, python=python, notes=(*notes, *about_sources))
-
-
-def _for_python(requirements: Sequence[Requirement], python: str) -> list[Requirement]:
-    linux = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
-    values = {**linux, "python_version": python, "python_full_version": f"{python}.9"}
-
-    def applies(requirement: Requirement) -> bool:
-        try:
-            return requirement.marker is None or requirement.marker.evaluate(values)
-        except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
-            raise BadInput(
-                f"The marker of `{requirement}` makes no sense.", "Correct it."
-            ) from None
-
-    return list(filter(applies, requirements))
-
-
-def _is_unwanted(package: str) -> bool:
-    return any(fnmatchcase(package, pattern) for pattern in tables.unwanted_packages())
-
-
-def _name(requirement: Requirement) -> str:
-    return SUCCESSORS.get(requirement.name, requirement.name)
-
-
-def _unbounded(requirement: Requirement) -> str:
-    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
-    return _name(requirement) + extras + (f" @ {requirement.url}" if requirement.url else "")
-
-
-def _stack_name(folder: Path, path: Path) -> str:
+def project_stack_name(path: Path, cpu: bool) -> str:
     """Two folders of one name get different stacks, as do two lists in one folder."""
+    folder = path if path.is_dir() else path.parent
     usual = path == folder or path.name.lower() in FILE_NAMES[:4]
     label = re.sub(r"[^a-z0-9]+", "-", folder.name.lower())[:40].strip("-") or "project"
     return f"{label}-{names.short_digest(str(folder if usual else path))}"
 
 
-def _title(profile: Profile) -> str:
-    assert profile.framework, "a project's profile has one"
-    return f"{FRAMEWORKS[profile.framework.name]} {profile.framework.version}"
+def _with_framework(
+    name: str, project: Project, target: Target, date: ProjectDate | None, cpu: bool
+) -> Profile:
+    """Markers may name another release for each Python. The first choice that holds counts."""
+    choices = []
+    for needs, allowed in _for_each_python(project.needs):
+        wanted = wanted_versions(name, [*needs.requirements, *needs.constraints])
+        base = choose_release(wanted, needs, target, project.hints, project.code, date)
+        if wanted.url and not cpu:
+            base = with_framework_file(base, wanted.url)
+        else:
+            base = _with_python(base, needs, project, date)
+        assert base.python, "every framework has one"
+        choices.append((base.python.version not in allowed, not serves(base, target), base, wanted))
+        if choices[-1][:2] == (False, False):
+            break
+    *_, base, wanted = min(choices, key=lambda choice: choice[:2])
+    project.needs.notes += _differences(base, wanted, project.needs)
+    return replace(base, evidence=(*_why_this_framework(name, project), *base.evidence))
+
+
+def _for_each_python(needs: Needs) -> Iterator[tuple[Needs, list[str]]]:
+    """Once for each way in which the markers on the framework come out, with its Pythons."""
+    marked = [
+        r for r in (*needs.requirements, *needs.constraints) if r.marker and is_framework(r.name)
+    ]
+    allowed = [each for each in PYTHONS if pythons.allows(needs.python, each)] or list(PYTHONS)
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for python in sorted(allowed, key=lambda p: abs(numbers(p)[1] - numbers(PREFERRED_PYTHON)[1])):
+        groups.setdefault(tuple(map(str, for_python(marked, python))), []).append(python)
+    for _, group in sorted(groups.items(), key=lambda item: not item[0]):
+        first, last = min(group, key=numbers), max(group, key=numbers)
+        narrowed = replace(
+            needs,
+            requirements=for_python(needs.requirements, group[0]),
+            constraints=for_python(needs.constraints, group[0]),
+            python=SpecifierSet(f">={first},<={last}.99") if len(groups) > 1 else needs.python,
+        )
+        yield narrowed, group if len(groups) > 1 else list(PYTHONS)
+
+
+def _with_python(
+    base: Profile, needs: Needs, project: Project, date: ProjectDate | None
+) -> Profile:
+    assert base.python, "every project has one"
+    hints = [hint for hint in project.hints if hint.python]
+    pins = [*needs.requirements, *needs.constraints]
+    day = date.day if date else None
+    version = pythons.choose_python(base, needs.python, pins, [h.python for h in hints], day)
+    reasons = [
+        Reason(file, f"Python {version}: {file} asks for {claims.as_said(each.python)}")
+        for each in (project.needs, *hints)
+        if each.python and pythons.allows(each.python, version) and version != base.python.version
+        if not pythons.allows(each.python, base.python.version) and (file := each.origin("python"))
+    ]
+    python = replace(base.python, version=version)
+    return replace(base, python=python, evidence=(*base.evidence, *reasons[:1]))
+
+
+def _with_no_framework(
+    path: Path, project: Project, target: Target, date: ProjectDate | None
+) -> Profile:
+    needs = project.needs
+    requirements = for_python([*needs.requirements, *needs.constraints], PREFERRED_PYTHON)
+    listed = {each.name for each in needs.requirements}
+    wanted = [each for each in requirements if each.name in listed]
+    if base := profile_for_cuda_users(wanted, date.day if date else None, target):
+        base = replace(base, evidence=tuple(Reason(needs.file, r.says) for r in base.evidence))
+        return _with_python(base, needs, project, date) if needs.python else base
+    raise BadInput(
+        f"{path} names none of {all_titles('and')}, in a list of packages or in its code.",
+        "Add the one that the project uses to its requirements.txt, or name another list with "
+        "-r FILE.",
+    )
+
+
+def _differences(base: Profile, wanted: Wanted, needs: Needs) -> Iterator[str]:
+    assert base.python, "every framework has one"
+    title, cuda = title_of(base), base.cuda.release if base.cuda else None
+    if not pythons.allows(needs.python, base.python.version):
+        yield f"{title} has no build for Python {needs.python}; took {base.python.version}."
+    if cuda and wanted.cuda and "." in wanted.cuda and cuda != wanted.cuda:
+        yield f"Took the build of {title} for CUDA {cuda}, not CUDA {wanted.cuda}'s."
+    elif cuda and needs.cuda and cuda != needs.cuda:
+        yield f"{title} gets its CUDA {cuda}, not {needs.cuda}."
+
+
+def _why_this_framework(name: str, project: Project) -> Iterator[Reason]:
+    """Said only where the lists do not make it plain."""
+    needs, title = project.needs, FRAMEWORKS[name]
+    listed = [each for each in needs.requirements if is_framework(each.name)]
+    if listed and all(main_framework(Needs([each]), (), SourceCode()) == name for each in listed):
+        return
+    needing = [r.name for r in needs.requirements if framework_needed_by(r.name) == name]
+    if file := project.code.mentioned.get(name):
+        count = project.code.importers[name]
+        more = f", as do {count - 1} more files" if count > 2 else ""
+        yield Reason(file, f"{title}: {file} imports it{more}")
+    elif needing and not is_framework(needing[0]):
+        yield Reason(needs.origin(needing[0]), f"{title}: {needing[0]} needs it")
+
+
+def _dated(profile: Profile, date: ProjectDate | None) -> Profile:
+    """A release has a day of its own, which serves where the project tells no better."""
+    python, framework = profile.python, profile.framework
+    assert python, "every project has one"
+    if date is None or date.is_from_framework or (date.is_from_pins and not python.packages):
+        return profile
+    day, says = date.day, f"{date.day}, {date.reason.says}"
+    released = framework and claims.known_versions(framework.name).get(framework.version)
+    if released and (last := days_after(released, SUPPORTED_DAYS)) < day:
+        day, says = last, f"{last}, since later ones may no longer work with {title_of(profile)}"
+    elif any(each.says.endswith(says) for each in profile.evidence):
+        says = "that day"
+    reasons = [Reason(date.reason.file, f"Unpinned packages: as on {says}")]
+    evidence = (*profile.evidence, *(reasons if python.packages else ()))
+    return replace(profile, python=replace(python, resolve_before=day), evidence=evidence)
+
+
+def _immovable(project: Project) -> str:
+    for name, files in claims.used_names(project.code):
+        if knowledge.api_changes()[name].not_in_compat:
+            return f"{files[0]} uses {claims.as_written(name)}"
+    return ""

@@ -1,20 +1,25 @@
-"""Finds the file that says what a project needs, and reads it."""
+"""Gathers all that a project says about what it needs."""
 
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from packaging.specifiers import SpecifierSet
 
 from gpusetup.base.errors import BadInput
 from gpusetup.base.units import listed
 from gpusetup.base.user_text import read_text
-from gpusetup.projects.environment_yml import read_environment
-from gpusetup.projects.frameworks import family_of
-from gpusetup.projects.needs import Needs
-from gpusetup.projects.pyproject_toml import read_pyproject
-from gpusetup.projects.requirements_txt import read_requirements
+from gpusetup.catalog.requirement import exact_version
+from gpusetup.projects import lists
+from gpusetup.projects.extras import take_extras
+from gpusetup.projects.file_tree import FileTree, list_files
+from gpusetup.projects.local_folders import read_folders
+from gpusetup.projects.needs import Needs, PackageFolder
+from gpusetup.projects.readers.code import SourceCode, read_code
+from gpusetup.projects.readers.conda_specs import CUDA_PACKAGES, add_conda_packages
+from gpusetup.projects.readers.dockerfile import read_dockerfile
+from gpusetup.projects.readers.readme import read_readme
 
-# In a folder, the first of these that names a framework is read.
+# In a project's own folder. Where several name the framework, the first counts.
 FILE_NAMES = (
     "requirements.txt",
     "pyproject.toml",
@@ -22,49 +27,165 @@ FILE_NAMES = (
     "environment.yaml",
     "requirements-gpu.txt",
     "requirements_gpu.txt",
+    "setup.py",
+    "setup.cfg",
+    "pipfile",
+    "pylock.toml",
 )
+# Each with the file that it locks.
+_LOCKS = {
+    "uv.lock": "pyproject.toml",
+    "poetry.lock": "pyproject.toml",
+    "pdm.lock": "pyproject.toml",
+    "pipfile.lock": "pipfile",
+    "pylock.toml": "pylock.toml",
+}
+_GUIDE = re.compile(
+    r"readme(\.(md|rst|txt))?|(docs?/)?(install(ation)?|get(ting)?[-_]started)\.(md|rst|txt)", re.I
+)
+MAX_OF_A_KIND = 6
+
+
+@dataclass
+class Project:
+    root: Path
+    needs: Needs  # what it lists
+    # What it says elsewhere, the weightiest first: in lists that were not taken, guides and images.
+    hints: list[Needs] = field(default_factory=list)
+    code: SourceCode = field(default_factory=SourceCode)
 
 
 def read_project(path: Path) -> Needs:
-    if not path.is_dir():
-        return _with_python_file(_read_file(path), path.parent)
-    present = {file.name.lower(): file for file in sorted(path.iterdir())}
-    files = [present[name] for name in FILE_NAMES if name in present]
-    if not files:
-        raise BadInput(
-            f"{path} has no requirements.txt, pyproject.toml or environment.yml.",
-            "Name the file that lists its packages: gpusetup install -r FILE.",
-        )
-    passed_over: list[Needs] = []
-    for file in files:
-        needs = _read_file(file)
-        if any(family_of(each.name) for each in needs.requirements):
-            break
-        passed_over.append(needs)
+    return read_evidence(path).needs
+
+
+def read_evidence(path: Path) -> Project:
+    """Of a file, only that file and its lock are read."""
+    if path.is_dir():
+        project = _read_folder(list_files(path))
     else:
-        return passed_over[0]
-    # A file may hold little more than the index from which another's packages come.
-    needs.source_options[:0] = [each for other in passed_over for each in other.source_options]
-    if file.name.lower().endswith("gpu.txt"):  # it often only adds to requirements.txt
-        for other in passed_over:
-            needs.requirements += other.requirements
-            needs.constraints += other.constraints
-            needs.locations += other.locations
-    elif len(files) > 1:
-        others = listed(other.name for other in files if other != file)
-        needs.notes.insert(0, f"Read {file.name}, not {others}.")
-    return _with_python_file(needs, path)
+        project = Project(path.parent, lists.merged([lists.read_list(path, path.parent)]))
+        locks = (file for file in sorted(path.parent.iterdir()) if file != path)
+        if lock := next(
+            (f for f in locks if _LOCKS.get(f.name.lower()) == path.name.lower()), None
+        ):
+            _apply_lock(project.needs, lists.read_list(lock, path.parent))
+    needs = project.needs
+    if needs.is_package and not any(each.path == project.root for each in needs.folders):
+        needs.folders.insert(0, PackageFolder(project.root))
+    take_extras(needs, ())
+    read_folders(needs, project.root)
+    _take_conda_names(needs, path)
+    _read_python_file(needs, project.root / ".python-version")
+    return project
 
 
-def _read_file(path: Path) -> Needs:
-    readers = {".toml": read_pyproject, ".yml": read_environment, ".yaml": read_environment}
-    needs = Needs()
-    readers.get(path.suffix.lower(), read_requirements)(path, needs)
-    return needs
+def _read_folder(tree: FileTree) -> Project:
+    root, present = tree.root, {file.lower(): file for file in reversed(tree.files)}
+    lock = next((n for n, locked in _LOCKS.items() if n in present and locked in present), None)
+    order = sorted(FILE_NAMES, key=lambda name: name != _LOCKS.get(lock or ""))
+    found = [lists.read_list(root / present[name], root) for name in order if name in present]
+    unread: list[str] = []
+    guides = list(_read_guides(tree, unread))
+    if not lock and "requirements.txt" not in present:
+        found += _further_list(tree, guides, found, unread)
+    main = lists.main_list(found)
+    rivals = [each for each in found if each is not main and _is_rival(each, main, bool(lock))]
+    taken = sorted((each for each in found if each not in rivals), key=lambda e: e is not main)
+    needs = lists.merged(taken)
+    needs.is_package = any(each.is_package and "/" not in each.file for each in taken)
+    nested = [each for each in taken if each.is_package and "/" in each.file]
+    needs.folders += [PackageFolder((root / each.file).parent) for each in nested]
+    if lock:
+        _apply_lock(needs, lists.read_list(root / present[lock], root))
+    if rivals:
+        files = listed([each.file for each in rivals])
+        needs.notes.insert(0, f"Took the packages of {needs.file}, not those of {files}.")
+    if not needs.is_complete:
+        needs.notes.append(
+            "Some of the project's requirements are known only to its build, which is not run for "
+            "a plan. The code's imports stand in for them."
+        )
+    if not tree.is_whole:
+        needs.notes.append("The project has too many files to read them all.")
+    needs.notes += unread
+    return Project(root, needs, [*rivals, *guides], read_code(tree))
 
 
-def _with_python_file(needs: Needs, folder: Path) -> Needs:
-    file = folder / ".python-version"
+def _is_rival(other: Needs, main: Needs | None, is_locked: bool) -> bool:
+    """Whether it is another way to set the project up, and not a part of the main one."""
+    if main is None or not lists.has_packages(other) or other.file.lower() in lists.PACKAGE_FILES:
+        return False
+    return is_locked or lists.is_conda_list(other) or other.file.lower().endswith("gpu.txt")
+
+
+def _read_guides(tree: FileTree, unread: list[str]) -> Iterator[Needs]:
+    guides = sorted(filter(_GUIDE.fullmatch, tree.files), key=lambda f: "readme" not in f.lower())
+    images = [f for f in tree.files if "dockerfile" in f.lower().rpartition("/")[2]]
+    images = [f for f in images if f.count("/") < 3 and not lists.is_aside(f)]
+    images.sort(key=lambda file: (file.count("/"), not re.search("(?i)gpu|cuda", file), len(file)))
+    for reader, files in ((read_readme, guides), (read_dockerfile, images[:1])):
+        for file in files[:MAX_OF_A_KIND]:
+            try:
+                reader(tree.root / file, needs := Needs(file=file))
+            except BadInput as error:
+                unread.append(f"Passed over {file}: {error.message}")
+            else:
+                yield needs
+
+
+def _further_list(
+    tree: FileTree, guides: Sequence[Needs], found: Sequence[Needs], unread: list[str]
+) -> list[Needs]:
+    """The one that a guide says to install; or, where nothing is listed yet, the likeliest."""
+    known = {each.file for each in found}
+    mentioned = (file.removeprefix("./") for guide in guides for file in guide.mentions)
+    files = [file for file in mentioned if file in tree.files and not lists.is_aside(file)][:1]
+    if not any(map(lists.has_packages, found)):
+        files += lists.other_lists(tree)
+    read = []
+    for file in [file for file in dict.fromkeys(files) if file not in known][:MAX_OF_A_KIND]:
+        try:
+            read.append(lists.read_list(tree.root / file, tree.root))
+        except BadInput as error:
+            # Any configuration may be called env.yaml.
+            if "has no list of dependencies" not in error.message:
+                unread.append(f"warning: passed over {file}: {error.message}")
+    return [main] if (main := lists.main_list(read)) else []
+
+
+def _apply_lock(needs: Needs, lock: Needs) -> None:
+    """A lock wins over a range, unless the range has moved on since and left it behind."""
+    ranges = [each for each in needs.requirements if each.specifier and not each.marker]
+    by_name = {each.name: each.specifier for each in ranges}
+    stale = [
+        each
+        for each in lock.constraints
+        if each.name in by_name and not each.marker and (version := exact_version(each))
+        if not by_name[each.name].contains(version, prereleases=True)
+    ]
+    if stale := [each for each in stale if each.name not in {o.name for o in needs.overrides}]:
+        needs.notes.append(f"{lock.file} is out of date, so {listed(stale)} was not kept.")
+    locked = [each for each in lock.constraints if each not in stale and each.name != needs.name]
+    names = {each.name for each in locked}
+    addressed = {each.name for each in (*needs.requirements, *needs.constraints) if each.url}
+    # A lock from before a package got a source of its own must not send it back to the index.
+    locked = [each for each in locked if each.url or each.name not in addressed]
+    kept = {each.name for each in locked}
+    needs.constraints = [*(each for each in needs.constraints if each.name not in kept), *locked]
+    needs.origins |= dict.fromkeys(names, lock.file)
+    needs.day = lock.day
+
+
+def _take_conda_names(needs: Needs, path: Path) -> None:
+    """People write these into pip's lists too."""
+    foreign = [each for each in needs.requirements if each.name in ("python", *CUDA_PACKAGES[:1])]
+    needs.requirements = [each for each in needs.requirements if each not in foreign]
+    if foreign:
+        add_conda_packages([f"{each.name}{each.specifier}" for each in foreign], path, needs)
+
+
+def _read_python_file(needs: Needs, file: Path) -> None:
     if file.is_file() and (version := re.match(r"\s*(3\.\d\d?)\b", read_text(file))):
-        needs.python = SpecifierSet(f"=={version[1]}.*")
-    return needs
+        needs.set_python(version[1], file)
+        needs.origins["python"] = file.name

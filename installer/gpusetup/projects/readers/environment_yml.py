@@ -5,9 +5,9 @@ from typing import Any
 
 from gpusetup.base.errors import BadInput
 from gpusetup.base.user_text import read_text
-from gpusetup.projects.conda_specs import add_conda_packages, note_channels
 from gpusetup.projects.needs import Needs
-from gpusetup.projects.requirements_txt import RequirementLines
+from gpusetup.projects.readers.conda_specs import add_conda_packages, note_channels
+from gpusetup.projects.readers.requirements_txt import RequirementLines
 
 MAX_CHARACTERS = 500_000
 

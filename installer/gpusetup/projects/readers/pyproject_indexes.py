@@ -8,37 +8,36 @@ from gpusetup.base.errors import BadInput
 from gpusetup.fetch.settings import is_public_index
 from gpusetup.model.frameworks import is_frameworks_index
 from gpusetup.projects.needs import SourceOption
-from gpusetup.projects.pip_options import address_of
+from gpusetup.projects.readers.pip_options import address_of
 
 Lookup = Callable[[str, type], Any]
 _DEFAULT, _EXTRA, _LINKS = "--index-url", "--extra-index-url", "--find-links"
 
 
 def index_options(get: Lookup, path: Path, tied: Mapping[str, str]) -> list[SourceOption]:
-    """`tied` has, by an index's name, a package that must come from it."""
-    found, named = [], {}
+    """`tied` has, by package, the name of the index that it must come from."""
+    found, ties, known = [], [], {"pypi"}
     for tool, option, index in _indexes(get):
+        name, where = str(index.get("name")).lower(), f"{path}: tool.{tool}"
+        known.add(name)
         url = address_of(str(index["url"]), path.parent) if "url" in index else ""
         if not url or is_frameworks_index(url):
             continue
-        if not is_public_index(url):
-            named[str(index.get("name")).lower()] = option
         if option:
-            found.append(SourceOption(option, url, f"{path}: tool.{tool}", wins=tool == "uv"))
+            found.append(SourceOption(option, url, where, wins=tool == "uv"))
+        if not is_public_index(url):
+            packages = (package for package, wanted in tied.items() if wanted == name)
+            kind = _LINKS if index.get("format") == "flat" else _EXTRA
+            ties += [SourceOption(kind, url, where, only_for=package) for package in packages]
+    if missing := next((package for package, name in tied.items() if name not in known), None):
+        problem = f"{missing} is to come from the index {tied[missing]}, which is not defined"
+        raise BadInput(f"{path}: {problem}.", "Add that index, with its url.")
     if get("tool.uv.no-index", bool):
         found.append(SourceOption("--no-index", "", f"{path}: tool.uv"))
     if all(is_public_index(each.value) for each in found):
         found = []  # the user's mirror of it serves as well
-    is_replaced = any(each.name in (_DEFAULT, "--no-index") for each in found)
-    is_replaced &= not any(is_public_index(each.value) for each in found)
-    for name in tied.keys() & named.keys():
-        if not (is_replaced and named[name]):
-            raise BadInput(
-                f"{path}: {tied[name]} is to come from the index {name} alone, and gpusetup "
-                "cannot tie one package to an index.",
-                "Make that the project's default or primary index, or give the wheel's address.",
-            )
-    return sorted(found, key=lambda each: each.name != _DEFAULT)  # it would drop those before it
+    # The default comes first, as it would drop those before it.
+    return [*sorted(found, key=lambda each: each.name != _DEFAULT), *ties]
 
 
 def _indexes(get: Lookup) -> Iterator[tuple[str, str | None, Mapping[str, Any]]]:
@@ -58,11 +57,11 @@ def _indexes(get: Lookup) -> Iterator[tuple[str, str | None, Mapping[str, Any]]]
 
     # A primary source turns the public index off, unless that is listed too.
     sources = tables("tool.poetry.source")
-    sources = [each for each in sources if not is_frameworks_index(str(each.get("url")))]
     has_default = any(str(each.get("name")).lower() == "pypi" for each in sources)
     for source in sources:
         priority = source.get("priority", "secondary" if source.get("secondary") else "primary")
         replaces = priority in ("primary", "default") and not has_default
+        replaces &= not is_frameworks_index(str(source.get("url")))
         has_default |= replaces
         yield "poetry", None if priority == "explicit" else _DEFAULT if replaces else _EXTRA, source
 

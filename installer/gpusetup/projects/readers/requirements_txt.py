@@ -7,18 +7,21 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from gpusetup.base.errors import BadInput
+from gpusetup.base.errors import BadInput, redact
+from gpusetup.base.units import listed
 from gpusetup.base.user_text import read_text
-from gpusetup.catalog.requirement import EDITABLE, is_location
+from gpusetup.catalog.requirement import is_location
 from gpusetup.fetch.variables import filled_in, variables_in
-from gpusetup.projects.conda_specs import add_conda_packages
-from gpusetup.projects.needs import Needs, SourceOption
-from gpusetup.projects.pip_options import source_options
+from gpusetup.model.frameworks import is_frameworks_index
+from gpusetup.projects.needs import Needs, PackageFolder, SourceOption
+from gpusetup.projects.readers.conda_specs import add_conda_packages
+from gpusetup.projects.readers.pip_options import source_options
 
 MAX_FILES = 100
 CONDA_LIST = "conda create --name"
 
 _FILE_OPTION = re.compile(r"(--requirement|--constraint|--editable|-[rce])(?:[ \t=]+|(?<=-.))(.+)")
+_BUILD_OPTION = re.compile(r"\s(?:--(?:hash|config-settings|global-option|install-option)|-C)\b")
 _LONG = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable"}
 # Where `pip freeze` in a conda environment says that a package is from.
 _CONDA_BUILD = re.compile(r"[-_]\d+/work(/|$)|/(conda-bld|croot|feedstock_root)/")
@@ -53,8 +56,17 @@ class RequirementLines:
         self._seen[key] = list(dict.fromkeys(options[before:][::-1]))[::-1]
 
     def read_line(self, line: str, folder: Path, where: str, constraint: bool = False) -> None:
-        line = re.split(r"\s--(?:hash|config-settings|global-option|install-option)\b", line)[0]
-        line = line.strip()
+        line = _BUILD_OPTION.split(line)[0].strip()
+        if not line.startswith("-") and (options := re.search(r"\s--?[a-z]", line)):
+            # pip accepts these, and ignores them. They still tell which CUDA was meant.
+            line, rest = line[: options.start()].strip(), line[options.start() :]
+            found = source_options(rest, folder, where)
+            self._needs.indexes += [each.value for each in found]
+            if ignored := [
+                f"{o.name} {o.value}" for o in found if not is_frameworks_index(o.value)
+            ]:
+                note = f"Left out {listed(ignored)}, as pip does on the line of a package."
+                self._needs.notes.append(redact(note))
         if option := _FILE_OPTION.fullmatch(line):
             name, value = _LONG.get(option[1], option[1]), option[2].strip().strip("'\"")
             if name == "--editable":
@@ -91,14 +103,26 @@ class RequirementLines:
             self._needs.add(local[1], where, constraint)
             self._needs.from_conda.append(canonicalize_name(local[1]))
         elif is_location(text):
-            self._needs.locations.append(text)
+            self._add_location(text, where, constraint)
         elif editable or re.fullmatch(r"\.\.?(\[.*)?|[\w.~-]*/.*|[^@]+\.(whl|tar\.gz|zip)", text):
-            place = (folder / text.partition("[")[0]).resolve()
+            name, _, extras = text.partition("[")
+            place = (folder / name).resolve()
             if not place.exists():
                 raise BadInput(f"{where}: there is no {place}.", "Correct or remove that line.")
-            self._needs.locations.append((EDITABLE if editable else "") + place.as_uri())
+            if place.is_dir():
+                wanted = tuple(re.findall(r"[\w.-]+", extras))
+                self._needs.folders.append(PackageFolder(place, editable, wanted))
+            else:
+                self._needs.locations.append(place.as_uri())
         else:
             self._needs.add(text, where, constraint)
+
+    def _add_location(self, address: str, where: str, constraint: bool) -> None:
+        """A wheel's address tells its name, and it may be the framework."""
+        if wheel := re.search(r"/([\w.]+)-\d[^/]*\.whl(#|$)", address):
+            self._needs.add(f"{wheel[1]} @ {address}", where, constraint)
+        else:
+            self._needs.locations.append(address)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

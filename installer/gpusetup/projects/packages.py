@@ -1,0 +1,157 @@
+"""Puts a project's packages on top of its framework's release."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import Requirement
+
+from gpusetup.base.errors import BadInput, redact
+from gpusetup.base.units import listed
+from gpusetup.catalog.cuda_users import is_replaced_by_build
+from gpusetup.catalog.requirement import names_in
+from gpusetup.model.frameworks import FRAMEWORKS, KINDS
+from gpusetup.model.profile import Conda, Profile
+from gpusetup.projects import knowledge
+from gpusetup.projects.choosing import clashes, release_row
+from gpusetup.projects.frameworks import without_builds
+from gpusetup.projects.needs import Needs
+from gpusetup.projects.package_sources import with_sources
+from gpusetup.projects.reading import Project
+from gpusetup.projects.unlisted import missing_imports, modules_to_prove
+
+# Names that now lead to a package that only fails to install, each with today's.
+SUCCESSORS = {
+    **knowledge.names("retired"),
+    **{old: name for name, kind in KINDS.items() for old in kind.retired_packages},
+}
+
+
+def with_project_packages(base: Profile, project: Project, unlisted: Sequence[str]) -> Profile:
+    assert base.python, "every project has one"
+    needs, notes = project.needs, [*base.notes, *project.needs.notes]
+    requirements = for_python(needs.requirements, base.python.version)
+    constraints = for_python(needs.constraints, base.python.version)
+    notes += _about_frameworks(base, requirements, constraints)
+    own = base.framework.kind.packages if base.framework else ()
+    others = [each for each in requirements if each.name not in own]
+    others, to_compile = _installable(base, others, needs, notes)
+    bounds = [*others, *(each for each in constraints if each.name not in own)]
+    bounds = [each for each in bounds if not knowledge.is_listed(each.name, "unwanted")]
+    if broken := clashes(bounds, base):
+        notes.append(f"Loosened, as {title_of(base)} breaks with: {listed(broken)}.")
+    locked = {each.name for each in constraints if each.url}
+    packages = [_unbounded(each, with_address=each.name not in locked) for each in others]
+    prefer = [
+        _name(each) + (f" @ {each.url}" if each.url else without_builds(each.specifier))
+        for each in bounds
+        if each.specifier or (each.url and each not in others)
+        if each not in broken and each.name not in SUCCESSORS
+    ]
+    wanted = set(names_in(packages))
+    optional = tuple(name for name in unlisted if name in wanted)
+    python = replace(
+        base.python,
+        packages=tuple(dict.fromkeys((*base.python.packages, *packages, *needs.locations))),
+        prefer=tuple(dict.fromkeys((*base.python.prefer, *prefer))),
+        optional=optional,
+        overrides=tuple(str(each) for each in needs.overrides if each.name not in own),
+        local=tuple(each.location for each in needs.folders),
+        imports=modules_to_prove(project, (wanted | to_compile) - set(optional)),
+        import_packages=bool(packages),
+    )
+    python, about_sources = with_sources(python, needs)
+    provided = (*own, *(base.framework.kind.installed_with if base.framework else ()))
+    if missing := [each for each in missing_imports(project) if each not in provided]:
+        notes.append(f"Imported, but neither listed nor added: {listed(sorted(missing), 12)}.")
+    conda = Conda(
+        packages=tuple({spec.split()[0]: spec for spec in reversed(needs.conda)}.values())[::-1],
+        fallback=tuple(spec for spec in needs.conda_fallback if spec.split()[0] in wanted),
+        for_wheels=bool(packages or needs.locations),
+    )
+    return replace(base, python=python, conda=conda, notes=(*notes, *about_sources))
+
+
+def for_python(requirements: Sequence[Requirement], python: str) -> list[Requirement]:
+    linux = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
+    values = {**linux, "python_version": python, "python_full_version": f"{python}.9"}
+
+    def applies(requirement: Requirement) -> bool:
+        try:
+            return requirement.marker is None or requirement.marker.evaluate(values)
+        except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
+            raise BadInput(
+                f"The marker of `{requirement}` makes no sense.", "Correct it."
+            ) from None
+
+    return list(filter(applies, requirements))
+
+
+def title_of(profile: Profile) -> str:
+    if framework := profile.framework:
+        return f"{FRAMEWORKS[framework.name]} {framework.version}"
+    return f"CUDA {profile.cuda.release}" if profile.cuda else "Python"
+
+
+def _about_frameworks(
+    base: Profile, requirements: Sequence[Requirement], constraints: Sequence[Requirement]
+) -> list[str]:
+    if base.framework is None:
+        return []
+    kind, given = base.framework.kind, {each.name for each in requirements}
+    notes = [
+        f"{name} is retired: {why}."
+        for name, why in kind.retired_packages.items()
+        if name in given and release_row(base).package != name
+    ]
+    for other in (name for name in KINDS if name != kind.name):
+        if given & set(KINDS[other].packages):
+            notes.append(
+                f"CUDA is set up for {title_of(base)}; {other} is an ordinary package here."
+            )
+    taken = " ".join(base.framework.requirements)
+    addressed = (r for r in (*requirements, *constraints) if r.url and r.name in kind.packages)
+    if passed_over := [each for each in addressed if str(each.url) not in taken]:
+        notes.append(
+            redact(f"warning: took the stack's own build in place of {listed(passed_over)}.")
+        )
+    return notes
+
+
+def _installable(
+    base: Profile, requirements: Sequence[Requirement], needs: Needs, notes: list[str]
+) -> tuple[list[Requirement], set[str]]:
+    """Also the names of those that are left out because they would have to be compiled."""
+    given = dict.fromkeys(each.name for each in requirements)
+    retired = knowledge.names("retired")
+    notes += [f"{name} is retired; took {retired[name]}." for name in given if name in retired]
+    if unwanted := [name for name in given if knowledge.is_listed(name, "unwanted")]:
+        notes.append(f"Left out what the stack brings itself or cannot use: {listed(unwanted)}.")
+    if base.framework is None and base.cuda:
+        unwanted += filter(is_replaced_by_build, given)
+    # A source of the project's own may have them ready built.
+    has_source = any("://" in each.value for each in needs.source_options if _is_links(each.name))
+    elsewhere = {each.name for each in (*requirements, *needs.constraints) if each.url}
+    elsewhere |= {each.only_for for each in needs.source_options if each.only_for}
+    compiled = (name for name in given if knowledge.is_listed(name, "needs_nvcc"))
+    if to_compile := [name for name in compiled if not has_source and name not in elsewhere]:
+        notes.append(
+            f"warning: left out what must be compiled for the stack: {listed(to_compile)}. With "
+            "an nvcc of the stack's CUDA, `pip install --no-build-isolation NAME` adds it."
+        )
+    kept = [each for each in requirements if each.name not in (*unwanted, *to_compile)]
+    return kept, set(to_compile)
+
+
+def _is_links(option: str) -> bool:
+    return option == "--find-links"
+
+
+def _name(requirement: Requirement) -> str:
+    return SUCCESSORS.get(requirement.name, requirement.name)
+
+
+def _unbounded(requirement: Requirement, with_address: bool) -> str:
+    extras = f"[{','.join(sorted(requirement.extras))}]" if requirement.extras else ""
+    address = f" @ {requirement.url}" if requirement.url and with_address else ""
+    return _name(requirement) + extras + address
