@@ -7,12 +7,13 @@ from typing import NoReturn
 
 import typer
 
-from gpusetup.base.errors import Failure
+from gpusetup.base.errors import Failure, redact
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import PlacementOptions, SourceOptions, StackOptions, with_option_groups
 from gpusetup.cli.plan_text import plan_as_json, plan_as_text
 from gpusetup.cli.terminal import Terminal
 from gpusetup.install.planner import contents_of
+from gpusetup.install.problem import Problem
 from gpusetup.install.shell.step import ShellStep
 from gpusetup.operations import install as operation
 from gpusetup.operations.offers import install_with_offers
@@ -57,7 +58,10 @@ def _report(outcome: operation.Outcome, seconds: float, as_json: bool) -> NoRetu
     notes = list(outcome.notes)
     if any(step.id == "proof" for step in plan.pending) and stack.versions["cuda"]:
         notes += _gpu_lines(outcome, passed)
-    if plan.pending:
+    if problems := plan.problems:
+        head = f"{stack.name} is in place, but {output.bold('not all of it works', 'red')}"
+        notes += _next_steps(outcome)
+    elif plan.pending:
         head = f"{output.bold('Installed', 'green')} {stack.name} in {seconds:.1f} s"
         notes += _next_steps(outcome)
     else:
@@ -66,8 +70,14 @@ def _report(outcome: operation.Outcome, seconds: float, as_json: bool) -> NoRetu
     data["checks"] = [{"id": c.id, "status": c.status, "detail": c.detail} for c in checks or ()]
     if failed:
         data |= {"error": failed[0].detail, "hint": "Run `gpusetup doctor`."}
-    text = "\n".join([f"{head}: {contents_of(stack)}.", *map(output.printable, notes)])
-    output.finish(as_json, data, text, Failure.status if failed else 0)
+    told = [Problem(*map(redact, problem)) for problem in problems]
+    if told:
+        data["error"] = "\n".join(problem.cause for problem in told)
+        data["hint"] = "\n".join(dict.fromkeys(problem.cure for problem in told))
+        data["problems"] = [{"error": cause, "hint": cure} for cause, cure in told]
+    lines = [*notes, *(f"error: {cause}\nhint: {cure}" for cause, cure in told)]
+    text = "\n".join([f"{head}: {contents_of(stack)}.", *map(output.printable, lines)])
+    output.finish(as_json, data, text, Failure.status if failed or told else 0)
 
 
 def _gpu_lines(outcome: operation.Outcome, passed: bool) -> list[str]:

@@ -8,6 +8,7 @@ from gpusetup.base.units import counted, size_text
 from gpusetup.cli import output
 from gpusetup.fetch import cache
 from gpusetup.install.plan import Plan
+from gpusetup.install.problem import LenientStep
 from gpusetup.model.artifact import Artifact
 from gpusetup.transaction import space
 from gpusetup.transaction.step import Step
@@ -37,7 +38,7 @@ def plan_as_json(plan: Plan, changed: bool, done: bool) -> dict[str, object]:
         {
             "id": step.id,
             "summary": step.summary,
-            "status": "unchanged" if not step.needed else "done" if done else "pending",
+            "status": _status(step, done),
         }
         | ({} if done or not step.needed else {"details": list(map(redact, step.details()))})
         for step in plan.steps
@@ -56,6 +57,12 @@ def plan_as_json(plan: Plan, changed: bool, done: bool) -> dict[str, object]:
         "notes": plan.notes,
         "evidence": [reason._asdict() for reason in plan.evidence],
     }
+
+
+def _status(step: Step, done: bool) -> str:
+    if isinstance(step, LenientStep) and step.problems:
+        return "failed"
+    return "unchanged" if not step.needed else "done" if done else "pending"
 
 
 def _step_lines(step: Step) -> list[str]:

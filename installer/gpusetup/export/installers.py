@@ -16,6 +16,7 @@ from gpusetup.export.source import CHECKOUT_FILES, CHECKOUT_FOLDERS, ToolSource
 from gpusetup.install.choosing import EVERYONES_PREFIX, choose, resolved
 from gpusetup.install.fitness import fit_notes, require_fit
 from gpusetup.install.layout import Layout
+from gpusetup.install.local.elsewhere import without_local_folders
 from gpusetup.install.request import Request
 from gpusetup.install.stack_record import planned_stack
 
@@ -33,7 +34,8 @@ def export_installer(kind: str, request: Request, source: ToolSource) -> Export:
     if request.other_machine:
         fit = require_fit(choice.recipe.profile, request)
         notes = fit_notes(fit, choice.recipe.profile)
-    embedded = embed(resolved(choice, request.sources.offline).recipe)
+    recipe, left_out = without_local_folders(resolved(choice, request.sources.offline).recipe)
+    embedded = embed(recipe)
     recipe = embedded.recipe
     stack = planned_stack(
         Layout(recipe, (request.prefix or EVERYONES_PREFIX) / recipe.profile.name)
@@ -55,7 +57,7 @@ def export_installer(kind: str, request: Request, source: ToolSource) -> Export:
         files=FILES,
         tool=tool,
     )
-    notes += [*choice.recipe.profile.notes, *_source_notes(kind, source, stack.name)]
+    notes += [*choice.recipe.profile.notes, *left_out, *_source_notes(kind, source, stack.name)]
     notes += [f"warning: the target must have {url} too." for url in embedded.local_files]
     notes += [f"warning: the target must have {name} set." for name in embedded.variables]
     mirror = request.sources.mirror or ""

@@ -46,7 +46,8 @@ class Environment:
         self._folder, self._online = folder, online
         self._sources, self._locked = sources or Sources(), locked
         same_disk = folder.stat().st_dev == folders.cache().stat().st_dev
-        self._command = ["pip", "install", "--no-deps", "--python", str(folder / "bin/python")]
+        self._install = ["pip", "install", "--python", str(folder / "bin/python")]
+        self._command = [*self._install, "--no-deps"]
         self._command.append(f"--link-mode={'hardlink' if same_disk else 'copy'}")
 
     def link(self, wheels: list[Artifact]) -> None:
@@ -59,6 +60,16 @@ class Environment:
     def install_unlocked(self, requirements: Sequence[str]) -> None:
         run = self._run_online if self._online else partial(run_uv, online=False)
         run([*self._command, "-r", "-"], input="\n".join(requirements))
+
+    def install_beside(self, wheel: Path, prefix: Path) -> None:
+        """For this environment's Python, but into another tree."""
+        options = ["--no-deps", "--no-cache", "--link-mode=copy", "--prefix", str(prefix)]
+        run_uv([*self._install, *options, str(wheel)], online=False)
+
+    def install_tools(self, requirements: Sequence[str], target: Path) -> None:
+        """With their dependencies, into a folder for PYTHONPATH."""
+        run = self._run_online if self._online else partial(run_uv, online=False)
+        run([*self._install, "--target", str(target), "-r", "-"], input="\n".join(requirements))
 
     def check(self, wheels: list[Artifact]) -> dict[str, str]:
         """Repairs what came damaged out of the cache. Returns each file's SHA-256, by its path."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from gpusetup.install.problem import LenientStep, Problem
 from gpusetup.model.profile import Reason
 from gpusetup.records.stacks import Stack
 from gpusetup.transaction.step import Step
@@ -22,3 +23,9 @@ class Plan:
     @property
     def pending(self) -> list[Step]:
         return [step for step in self.steps if step.needed]
+
+    @property
+    def problems(self) -> list[Problem]:
+        """Once it is carried out: what failed and was not rolled back."""
+        lenient = (step for step in self.steps if isinstance(step, LenientStep))
+        return [problem for step in lenient for problem in step.problems]

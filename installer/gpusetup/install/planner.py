@@ -29,22 +29,31 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     toolkit, cudnn = cuda_sources(layout, request.keep_old)
     parts = [step for step in (toolkit.toolkit_step(), cudnn.cudnn_step()) if step]
     stack = planned_stack(layout, cudnn.cudnn_library_path())
-    if layout.profile.python:
-        title = f"Python {layout.profile.python.version}"
-        parts += [CondaStep(layout, "python", title), FrameworkStep(layout)]
+    local: list[PartStep] = []
+    if python := layout.profile.python:
+        framework = FrameworkStep(layout)
+        parts += [CondaStep(layout, "python", f"Python {python.version}"), framework]
+        if python.local:
+            from gpusetup.install.local.step import LocalStep
+
+            local.append(LocalStep(layout, stack, framework))
     if layout.has_conda_packages:
         parts.append(CondaPackagesStep(layout))
     link = LinkStep(layout, stack, parts, fit.needs_jit)
     shell = _shell_step(stack, request, as_default)
     clearing = toolkit.clearing_step()
-    steps = [*filter(None, [clearing]), *parts, link, *_leftovers(layout, parts), shell]
+    steps = [*filter(None, [clearing]), *parts, link, *_leftovers(layout, parts + local), shell]
     if choice.recipe.kernel:
         steps.append(KernelStep(stack, everyone=layout.belongs_to_root))
-    steps.append(ProofStep(layout, link))
+    steps += [ProofStep(layout, link), *local]
     if layout.backup:
         from gpusetup.install.steps.restore import RestoreStep
 
         steps.append(RestoreStep(layout.folder, layout.backup))
+    if python and (python.imports or python.import_packages):
+        from gpusetup.install.imports.step import ImportsStep
+
+        steps.append(ImportsStep(layout, stack, [link, *local]))
     if request.with_driver:
         from gpusetup.driver.step import DriverStep
 

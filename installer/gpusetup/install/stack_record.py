@@ -10,7 +10,8 @@ from gpusetup.records.stacks import Stack
 def planned_stack(layout: Layout, cudnn_folder: Path | None = None) -> Stack:
     """`cudnn_folder` has cuDNN's libraries, where the loader would not look by itself."""
     source, profile = cuda_sources(layout).toolkit, layout.profile
-    programs = [layout.python.parent if layout.python else None, source.nvcc_folder]
+    local = layout.folder / "local/bin" if layout.local_folders else None
+    programs = [layout.python.parent if layout.python else None, local, source.nvcc_folder]
     libraries = dict.fromkeys([cudnn_folder, *source.library_path()])
     return Stack(
         name=profile.name,

@@ -17,6 +17,7 @@ from gpusetup.install.choosing import choose, resolved
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.fitness import require_fit
 from gpusetup.install.layout import Layout
+from gpusetup.install.local.elsewhere import without_local_folders
 from gpusetup.install.request import Request
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.lock import WHEELS
@@ -40,7 +41,7 @@ def make_bundle(request: Request, path: Path, confirm: Callable[[str], None]) ->
     if request.other_machine:
         require_fit(choice.recipe.profile, request)
     log.say(f"Bundling {choice.recipe.profile.name}: {choice.recipe.scope}, as {choice.why_scope}.")
-    recipe = resolved(choice, request.sources.offline).recipe
+    recipe, left_out = without_local_folders(resolved(choice, request.sources.offline).recipe)
     _require_hashes(recipe)
     sources = sources_for(recipe.profile, recipe.lock, request.sources)
     with run_lock(folders.state() / "lock", log.say), closing(Fetcher(sources)) as fetcher:
@@ -50,7 +51,7 @@ def make_bundle(request: Request, path: Path, confirm: Callable[[str], None]) ->
         (work / SETUP).write_text(archive.setup_script(files.sha256_of(portable)))
         _require_room(path, made.artifacts, portable.stat().st_size)
         write_bundle(path, made.recipe, made.artifacts, {SETUP: work / SETUP, PORTABLE: portable})
-    return made
+    return replace(made, notes=[*left_out, *made.notes])
 
 
 def _gather(layout: Layout, fetcher: Fetcher, confirm: Callable[[str], None], path: Path) -> Made:

@@ -64,7 +64,8 @@ def install(request: Request, dialogue: Dialogue) -> Outcome:
             choice = resolved(choice, request.sources.offline)
             plan = _plan(choice, request, fit)
         notes = carry_out(runner, plan, choice, request, dialogue)
-    return Outcome(plan, True, notes, _check_gpu(plan, request, fit))
+    changed = not (_only_imports(plan) and plan.problems)
+    return Outcome(plan, changed, notes, _check_gpu(plan, request, fit))
 
 
 def carry_out(
@@ -80,7 +81,13 @@ def carry_out(
         "stack": str(choice.folder),
         "caller": privilege.caller(),
     }
+    if _only_imports(plan):
+        about["undoable"] = False  # so that `undo` still means the install before it
     return runner.apply(plan.working_order, about, sources, dialogue.confirm)
+
+
+def _only_imports(plan: Plan) -> bool:
+    return [step.id for step in plan.pending] == ["imports"]
 
 
 def _plan(choice: Choice, request: Request, fit: Fit) -> Plan:

@@ -152,7 +152,7 @@ def _reversal(run: Run) -> Plan:
     steps: list[Step] = [
         _Reverted(step, [line for line in dict.fromkeys(texts) if line], step in as_root)
         for step, texts in lines.items()
-        if step != "proof"
+        if step not in ("proof", "imports")
     ]
     return Plan(stacks.read_stack(run.stack) if run.stack else None, f"Undo {run.title}", steps)
 
@@ -186,4 +186,5 @@ def _undo_uninstall(runner: Runner, run: Run, sources: Sources, dialogue: Dialog
     if choice.backup:
         RestoreStep(run.stack, choice.backup).drop_restored(Disposal(run.user.kept))
     notes += ending.forget(run.user)
+    notes += [f"warning: {problem.cause}\n{problem.cure}" for problem in plan.problems]
     return Outcome(plan, True, [*plan.notes, *notes])

@@ -22,7 +22,7 @@ PROBE = Path(__file__).parent / "probes/proof.py"
 PRODUCT = [[19.0, 22.0], [43.0, 50.0]]
 TIME_LIMIT = 900
 # The GPU has checks of its own, after the stack is in place.
-_CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "-1"} | {
+CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "-1"} | {
     name: value for kind in KINDS.values() for name, value in kind.cpu_only.items()
 }
 
@@ -40,7 +40,7 @@ def clean_environment(scratch: Path) -> dict[str, str]:
 def warm_up(layout: Layout, work: Work) -> None:
     """A first import spends seconds on one core compiling bytecode, so it overlaps unpacking."""
     if layout.python and layout.profile.framework:
-        environment = clean_environment(work.journal.scratch(folders.cache())) | _CPU_ONLY
+        environment = clean_environment(work.journal.scratch(folders.cache())) | CPU_ONLY
         code = f"import os, {layout.profile.framework.name}; os._exit(0)"
         work.background.append(start_program([layout.python, "-I", "-c", code], environment))
 
@@ -80,7 +80,7 @@ class ProofStep(Step):
             run_program([stack.python, *options, stack.folder / "env/lib"], check=False)
 
     def _probe(self, stack: Stack, scratch: Path) -> Any:
-        environment = clean_environment(scratch) | _CPU_ONLY
+        environment = clean_environment(scratch) | CPU_ONLY
         if stack.python is None:
             folders_with_libraries = (os.path.dirname(p) for p in stack.library_files.values())
             environment["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(folders_with_libraries))

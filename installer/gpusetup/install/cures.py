@@ -1,0 +1,113 @@
+"""From the error of an import or a build to what a person can do about it."""
+
+import re
+from collections.abc import Sequence
+
+from gpusetup.catalog.system_libraries import system_libraries
+from gpusetup.diagnose.explain import explain_text
+from gpusetup.install.python_packages import PythonPackage
+from gpusetup.projects.knowledge import packages_by_module
+from gpusetup.records.stacks import Stack
+
+WITH_PKG_RESOURCES = "setuptools<81"
+_LIBRARY = (
+    r"\blib([\w+.-]+?)\.so[.\d]*: cannot open shared object",
+    r"(?i)\b(?:lib)?([\w+-]+) (?:shared )?library not found",
+    r"(?i)(?:failed|unable) to (?:find|load) (?:lib)?([\w+-]+)",
+)
+_NO_MODULE = r"No module named '([\w.]+)'"
+# Each finds the module that lacks a name.
+_NO_NAME = (
+    _NO_MODULE,
+    r"cannot import name '\w+' from '([\w.]+)'",
+    r"module '([\w.]+)' has no attribute",
+    r"from ([\w.]+) import .*\n.*cannot import name",
+)
+_IN_FILES = "the profile or the project's requirements"
+
+
+def error_line(error: str) -> str:
+    """A traceback's last line, or the exception's own lines where its message has several."""
+    lines = error.strip().splitlines()
+    if not lines[-1].startswith("Python crashed"):
+        frames = [n for n, line in enumerate(lines) if line.startswith('  File "')]
+        after = lines[frames[-1] + 1 :] if frames else lines
+        lines = [" ".join(after[next((n for n, t in enumerate(after) if t[:1].strip()), 0) :])]
+    return " ".join(lines[-1].split())[:400]
+
+
+def outside_need(line: str) -> str | None:
+    """Such as "a display": the error is then no fault of the stack's."""
+    needs = system_libraries().needs.items()
+    return next((what for what, signs in needs if any(re.search(s, line) for s in signs)), None)
+
+
+def cure_for_import(
+    error: str, owner: PythonPackage | None, packages: Sequence[PythonPackage], stack: Stack
+) -> str:
+    line = error_line(error)
+    if cure := _missing_library(line):
+        return cure
+    lacking = next(
+        (m[1] for p in _NO_NAME if (m := re.search(p, error if "\\n" in p else line))), ""
+    )
+    other = next((each for each in packages if each.has(lacking)), None)
+    if other is None and (cure := _missing_module(line, stack)):
+        return cure
+    if cure := _known_fix(error, stack):
+        return cure
+    if other and other != owner:
+        return (
+            f"{other.name} {other.version} may be too new for {owner.name if owner else 'it'}. "
+            f"Pin an earlier {other.name} in {_IN_FILES}, and install again."
+        )
+    what = owner.name if owner else "its package"
+    return f"Pin another version of {what} in {_IN_FILES}, and install again."
+
+
+def cure_for_build(error: str, stack: Stack) -> str:
+    if "no such folder" in error:
+        return "Put it back, or take it out of the profile."
+    if re.search(r"CUDA_HOME|nvcc", error):
+        return "It needs nvcc: install a CUDA toolkit of the stack's release, and set CUDA_HOME."
+    if re.search(r"(?i)\b(gcc|g\+\+|cc|c\+\+)'?:? (failed: )?(no such file|not found)", error):
+        return "It needs a C and C++ compiler: install your system's, such as build-essential."
+    if re.search(r"does not satisfy Python|which cannot be had", error):
+        return "Change what its pyproject.toml or setup.py asks for, or take another Python."
+    if "fetch" in error.partition("\n")[0]:
+        return "It needs the network."
+    return _missing_library(error) or _missing_module(error, stack) or "Correct that in the folder."
+
+
+def _missing_library(text: str) -> str | None:
+    known = {stem.lower(): package for stem, package in system_libraries().libraries.items()}
+    stems = [found[1] for pattern in _LIBRARY if (found := re.search(pattern, text))]
+    package = next((f'"{known[stem.lower()]}"' for stem in stems if stem.lower() in known), None)
+    if not package and re.search(_LIBRARY[0], text):
+        package = f"the conda-forge package that has lib{stems[0]}.so"
+    where = "[conda] packages in the profile, or to the project's environment.yml"
+    return package and f"Add {package} to {where}, and install again."
+
+
+def _missing_module(text: str, stack: Stack) -> str | None:
+    if not (found := re.search(_NO_MODULE, text)):
+        return None
+    if not (package := _package_with(found[1])):
+        return f"Add the package that has the module {found[1]} to {_IN_FILES}."
+    return f'Add {package} to {_IN_FILES}, or run `{_in(stack)}pip install "{package}"`.'
+
+
+def _package_with(module: str) -> str | None:
+    if module == "pkg_resources":
+        return WITH_PKG_RESOURCES
+    return next(iter(packages_by_module().get(module, ())), None)
+
+
+def _known_fix(error: str, stack: Stack) -> str | None:
+    findings = (each for each in explain_text(error).findings if each.verdict == "environment")
+    fixes = (f"{each.cause} {each.fix}" for each in findings if "`pip install" in each.fix)
+    return next((fix.replace("`pip ", f"`{_in(stack)}pip ") for fix in fixes), None)
+
+
+def _in(stack: Stack) -> str:
+    return f"gpusetup run --profile {stack.name} -- "

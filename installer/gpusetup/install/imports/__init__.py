@@ -1,0 +1,1 @@
+"""The proof that a stack's packages can be imported."""
