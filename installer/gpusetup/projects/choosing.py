@@ -55,9 +55,7 @@ def choose_release(
             else:
                 soft.append(claim.versions)
     best = _current(name, allowed, day)
-    reasons = [
-        claim.reason for claim, *change in effects if _mattered(claim, *change, best, name, day)
-    ]
+    reasons = [each[0].reason for each in effects if _mattered(*each, best, name, day)]
     if wanted.exact or list(known_versions(name))[-1] not in wanted.versions:
         reasons.insert(0, _as_listed(wanted, needs))
     reasons = reasons[-MAX_REASONS:]

@@ -50,6 +50,12 @@ def shares_frameworks_version(package: str) -> bool:
     return package in table("ecosystem")["same_version"]
 
 
+def for_earlier_interface(framework: str, version: str) -> list[str]:
+    """The packages that this version needs to give the interface of the major one before."""
+    by_range = table("ecosystem")["earlier_interface"].get(framework, {})
+    return [package for key, package in by_range.items() if version in SpecifierSet(key)]
+
+
 @cache
 def frameworks_needed() -> Mapping[str, str]:
     return {package: name for name, each in table("ecosystem")["needs"].items() for package in each}

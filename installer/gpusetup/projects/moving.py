@@ -13,6 +13,7 @@ from gpusetup.catalog.requirement import parse
 from gpusetup.model.frameworks import FRAMEWORKS, is_frameworks_index
 from gpusetup.model.lock import WHEELS
 from gpusetup.model.profile import Profile
+from gpusetup.projects import knowledge
 from gpusetup.projects.families import family_of
 from gpusetup.projects.packages import title_of
 from gpusetup.projects.pythons import pythons_with_builds
@@ -35,9 +36,11 @@ def moved_to(profile: Profile, name: str) -> Profile:
     loosened = _belonging_to_the_old(bounds, base)
     notes = [*profile.notes, f"Moved from {title_of(profile)} to {title_of(base)}."]
     framework, major = base.framework, major_of(profile.framework.version)
+    added: list[str] = []
     if major != major_of(framework.version) and major in framework.kind.next_major_notes:
         framework = replace(framework, interface=major)
         notes.append(framework.kind.next_major_notes[major])
+        added = knowledge.for_earlier_interface(framework.name, framework.version)
     notes += [f"Loosened for it: {listed(loosened)}."] if loosened else []
     index, before = profile.python.index, numbers(profile.python.version)[1]
     # The nearer to its old Python, the more of the project's pins have wheels.
@@ -47,6 +50,7 @@ def moved_to(profile: Profile, name: str) -> Profile:
         profile.python,
         version=version,
         index=base.python.index or (None if index and is_frameworks_index(index) else index),
+        packages=tuple(dict.fromkeys((*profile.python.packages, *added))),
         prefer=tuple(str(each) for each in bounds if each not in loosened),
         resolve_before=profile.python.resolve_before if is_same_python else None,
     )

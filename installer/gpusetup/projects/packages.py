@@ -55,7 +55,7 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
         packages=tuple(dict.fromkeys((*base.python.packages, *packages, *needs.locations))),
         prefer=tuple(dict.fromkeys((*base.python.prefer, *prefer))),
         optional=optional,
-        overrides=tuple(str(each) for each in needs.overrides if each.name not in own),
+        overrides=(*base.python.overrides, *(str(r) for r in needs.overrides if r.name not in own)),
         local=tuple(each.location for each in needs.folders),
         imports=modules_to_prove(project, (wanted | to_compile) - set(optional)),
         import_packages=bool(packages),
@@ -127,7 +127,7 @@ def _installable(
     notes += [f"{name} is retired; took {retired[name]}." for name in given if name in retired]
     if unwanted := [name for name in given if knowledge.is_listed(name, "unwanted")]:
         notes.append(f"Left out what the stack brings itself or cannot use: {listed(unwanted)}.")
-    if base.framework is None and base.cuda:
+    if base.framework is None:
         unwanted += filter(is_replaced_by_build, given)
     # A source of the project's own may have them ready built.
     has_source = any("://" in each.value for each in needs.source_options if _is_links(each.name))

@@ -55,7 +55,7 @@ def profile_for_project(path: Path, target: Target, cpu: bool, date: str | None 
             base = _with_no_framework(path, project, target, dated)
     except WrongValue as wrong:
         raise wrong.in_file(path) from None
-    profile = with_project_packages(without_cuda(base) if cpu else base, project, unlisted)
+    profile = with_project_packages(_for_cpu(base) if cpu else base, project, unlisted)
     profile = _dated(profile, dated)
     return replace(
         profile,
@@ -149,6 +149,14 @@ def _with_no_framework(
         "Add the one that the project uses to its requirements.txt, or name another list with "
         "-r FILE.",
     )
+
+
+def _for_cpu(base: Profile) -> Profile:
+    """With no framework, NVIDIA's wheels stand among the packages."""
+    assert base.python, "every project has one"
+    kept = (text for text in base.python.packages if not text.startswith("nvidia-"))
+    cpu = without_cuda(base)
+    return replace(cpu, python=replace(cpu.python or base.python, packages=tuple(kept)))
 
 
 def _differences(base: Profile, wanted: Wanted, needs: Needs) -> Iterator[str]:

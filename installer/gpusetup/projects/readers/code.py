@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 
 from gpusetup.base.decoding import decode
 from gpusetup.base.user_text import MAX_BYTES
@@ -19,9 +20,8 @@ from gpusetup.projects.file_tree import FileTree, is_peripheral
 MAX_SOURCES = 20_000
 MAX_NOTEBOOKS = 50
 
-_IMPORT = re.compile(
-    r"\n([ \t]*)(?:import +([^\n#;]+)|from +([A-Za-z_][\w.]*) +import *(\([^)]{0,2000}|[^\n#;]+))"
-)
+_AFTER_IMPORT = re.compile(r"import(?: *\([^)]{0,2000}| [^\n#;]{1,2000})")
+_IMPORT = re.compile(r"[ \t]*(?:from +([A-Za-z_][\w.]*) +)?import(.*)", re.DOTALL)
 _IMPORTED = re.compile(r"([A-Za-z_][\w.]*)(?: +as +(\w+))?")
 _COMMENT = re.compile(r"#[^\n]*")
 # Code below these is written for several releases, or for a package that may be absent.
@@ -30,8 +30,17 @@ _GUARD = re.compile(
 )
 _TESTS_VERSION = re.compile(r"version|hasattr", re.I)
 _LINES_ABOVE = 1500  # characters, in which a guard is looked for
-# Of the Pythons that stacks have, and gone from the one that gpusetup may run on.
-_ONCE_STANDARD = {"distutils", "imp", "cgi", "audioop", "asyncore", "pipes", "imghdr", "lib2to3"}
+# With those that a stack's Python may still have, and gpusetup's own no longer.
+_STANDARD = sys.stdlib_module_names | {
+    "distutils",
+    "imp",
+    "cgi",
+    "audioop",
+    "asyncore",
+    "pipes",
+    "imghdr",
+    "lib2to3",
+}
 
 
 @dataclass
@@ -100,45 +109,54 @@ def _cells(notebook: str) -> str:
 def _scan(text: str, file: str, own: _OwnModules, code: SourceCode) -> None:
     for quotes in ('"""', "'''"):
         text = "".join(text.split(quotes)[::2])
-    text = "\n" + text.replace("\r", "\n")
+    text = "\n" + text
     tops, aliases = set(), {}
-    used: dict[str, int] = {}  # each dotted name, with where it first stands
-    for found in _IMPORT.finditer(text):
-        for module, name, alias in _imported(found[2], found[3], found[4]):
+    used: dict[str, str] = {}  # each dotted name, with how the file writes it
+    for statement in dict.fromkeys(_import_statements(text)):
+        for module, name, alias in _imported(statement):
             top = module.partition(".")[0]
             if own.has(top, file):
                 continue
             tops.add(top)
-            if not found[1]:
+            if not statement[0].isspace():
                 code.imports.setdefault(module, file)
             if top in _watched_modules():
                 aliases[alias or top] = name if alias else top
-                used.setdefault(name, found.start() + 1)
+                used.setdefault(name, statement)
     for alias, name in aliases.items():
-        if f"\n{alias} = " not in text:  # as in tf = tf.compat.v1
-            for use in _uses(alias).finditer(text):
-                if (dotted := name + use[1]) not in used and _is_live(text, use.start()):
-                    used[dotted] = use.start()
+        rests = set(_uses(alias).findall(text))
+        if rests and f"\n{alias} = " not in text:  # as in tf = tf.compat.v1
+            used |= {name + rest: alias + rest for rest in rests}
     code.importers.update(tops)
-    for top in tops - code.mentioned.keys():
-        code.mentioned[top] = file
+    for top in sorted(tops):
+        code.mentioned.setdefault(top, file)
     code.computers.update({of for name in used if (of := _meaning(name)[1])})
-    dating = ((_meaning(name)[0], place) for name, place in used.items())
-    for name in {name for name, place in dating if name and not _is_guarded(text, place)}:
+    dating = ((_meaning(name)[0], written) for name, written in used.items())
+    for name in {name for name, written in dating if name and _is_relied_on(text, written)}:
         code.dating[name].append(file)
 
 
+def _import_statements(text: str) -> Iterator[str]:
+    """With their indentation. Searching for one word is far faster than trying every line."""
+    for found in _AFTER_IMPORT.finditer(text):
+        start = text.rfind("\n", max(0, found.start() - 200), found.start())
+        if start >= 0:
+            yield text[start + 1 : found.end()]
+
+
 @cache
-def _imported(plain: str | None, source: str | None, names: str) -> list[tuple[str, str, str]]:
+def _imported(statement: str) -> list[tuple[str, str, str]]:
     """The module, the dotted name and the name that it is bound to, of all but Python's own."""
+    if not (match := _IMPORT.match(statement)):
+        return []
+    source, names = match.groups()
     if source:
         pairs = _IMPORTED.findall(_COMMENT.sub("", names)) or [("*", "")]
         found = [(source, f"{source}.{name}", alias or name) for name, alias in pairs]
     else:
-        pieces = (_IMPORTED.fullmatch(piece.strip()) for piece in (plain or "").split(","))
+        pieces = (_IMPORTED.fullmatch(piece.strip()) for piece in names.split(","))
         found = [(piece[1], piece[1], piece[2]) for piece in pieces if piece]
-    standard = sys.stdlib_module_names | _ONCE_STANDARD
-    return [each for each in found if each[0].partition(".")[0] not in standard]
+    return [each for each in found if each[0].partition(".")[0] not in _STANDARD]
 
 
 @cache
@@ -169,8 +187,13 @@ def _prefixes(dotted: str) -> Iterator[str]:
         dotted = dotted.rpartition(".")[0]
 
 
-def _is_live(text: str, place: int) -> bool:
-    return "#" not in text[text.rfind("\n", max(0, place - 200), place) + 1 or place : place]
+def _is_relied_on(text: str, written: str) -> bool:
+    """Judged by the first place where it is no comment."""
+    for found in islice(re.finditer(re.escape(written) + r"(?!\w)", text), 20):
+        place = found.start()
+        if "#" not in text[max(0, place - 200) : place].rpartition("\n")[2]:
+            return not _is_guarded(text, place)
+    return False
 
 
 def _is_guarded(text: str, place: int) -> bool:

@@ -68,9 +68,11 @@ def test_includes_and_constraints(project):
     (project.folder / "more").mkdir()
     (project.folder / "more/base.txt").write_text("tensorflow\n-r ../requirements.txt\n-c pins.txt")
     (project.folder / "more/pins.txt").write_text("tensorflow==2.8.0\nscipy==1.7.3")
+    (project.folder / "setup.py").write_text("setup(name='paper')")
     profile = project("--requirement=more/base.txt\ntqdm\n-e .")
     assert profile.framework.version == "2.8.0"
-    assert profile.python.packages == ("tqdm", f"-e {project.folder.as_uri()}")
+    assert profile.python.packages == ("tqdm",)
+    assert profile.python.local == (f"-e {project.folder.as_uri()}",)
     assert profile.python.prefer == ("scipy==1.7.3",)
 
 
@@ -86,7 +88,7 @@ def test_includes_and_constraints(project):
         ("tensorflow==2.4.0\ntensorflow-gpu==2.2.0", ANY, "tensorflow==2.2.0"),
         ("tensorflow==2.16.1", ANY, "tensorflow[and-cuda]==2.16.1"),
         ("tensorflow\nnumpy==1.18.5", ANY, "tensorflow==2.3.4"),
-        ("Keras==2.2.4", ANY, "tensorflow-gpu==1.15.5"),
+        ("Keras==2.2.4", ANY, "tensorflow-gpu==1.13.2"),
         ("tensorflow==2.12.0\njax==0.4.8", ANY, "tensorflow==2.12.0"),
         ("torch>=1.13", GTX_1080, "torch==2.7.1"),
         ("torchvision==0.15.2\ntensorboard", ANY, "torch==2.0.1"),
@@ -157,7 +159,8 @@ dependencies:
   - python=3.10
   - pytorch::pytorch=1.13.1=py3.10_cuda11.7_cudnn8.5.0_0
   - cudatoolkit=11.3
-  - libgcc-ng=11.2.0=h1234567_1
+  - _libgcc_mutex=0.1=main
+  - ffmpeg=4.3=hf484d3e_0
   - some-c-library=1.0=h5eee18b_0
   - librosa 0.9.*
   - matplotlib-base>=3.5
@@ -169,7 +172,8 @@ dependencies:
     profile = project(text, "environment.yml")
     assert (profile.framework.version, profile.python.version) == ("1.13.1", "3.10")
     assert profile.python.prefer == ("librosa==0.9.*", "matplotlib>=3.5", "numpy==1.23.5")
-    assert "libgcc-ng, some-c-library" in profile.notes[0]
+    assert profile.conda.packages == ("ffmpeg",)
+    assert "_libgcc_mutex, some-c-library" in profile.notes[0]
     assert "CUDA 11.7, not 11.3" in profile.notes[1]
 
 
@@ -178,16 +182,16 @@ def test_condas_cuda_picks_an_unpinned_release(project):
     assert profile.framework.version == "2.3.4"
 
 
-def test_the_file_that_names_a_framework_is_read(project):
+def test_the_file_that_names_a_framework_leads(project):
     (project.folder / "requirements.txt").write_text("black")
     profile = project("dependencies: [pytorch=2.1]", "environment.yml")
-    assert (profile.framework.version, profile.python.packages) == ("2.1.2", ())
+    assert (profile.framework.version, profile.python.packages) == ("2.1.2", ("black",))
 
 
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("setup.py", "", "has no requirements.txt"),
+        ("setup.py", "", "names none of TensorFlow"),
         ("requirements.txt", "numpy", "names none of TensorFlow"),
         ("requirements.txt", "torch\n\nnumpy=1.19", "line 3: 'numpy=1.19' is not a requirement"),
         ("requirements.txt", "-r gone.txt", "line 1: there is no file gone.txt"),

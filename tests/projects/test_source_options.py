@@ -109,6 +109,7 @@ def table(key, url, more="", name="lab"):
     return f'[[tool.{key}]]\nname = "{name}"\nurl = "{url}"\n{more}\n'
 
 
+ONLY = {"labtool": A}
 TIED = '[tool.uv.sources]\nlabtool = { index = "lab" }\n'
 
 
@@ -116,7 +117,7 @@ TIED = '[tool.uv.sources]\nlabtool = { index = "lab" }\n'
     ("text", "sources"),
     [
         (table("uv.index", A), PackageSources(None, (A,), in_order=True)),
-        (TIED + table("uv.index", A, "default = true"), PackageSources(A)),
+        (TIED + table("uv.index", A, "default = true"), PackageSources(A, tied=ONLY)),
         (TIED + table("uv.index", PYTORCH, "explicit = true"), NO_SOURCES),
         (table("uv.index", A, "explicit = true"), NO_SOURCES),
         (f'[tool.uv]\nno-index = true\nfind-links = ["{B}"]', PackageSources(None, (), (B,), True)),
@@ -135,11 +136,22 @@ def test_the_indexes_of_a_pyproject(pyproject, text, sources):
         TIED + table("uv.index", A, "explicit = true"),
         '[tool.poetry.dependencies]\nlabtool = { source = "lab" }\n'
         + table("poetry.source", A, 'priority = "supplemental"'),
-        "[tool.uv.sources]\nlabtool = { workspace = true }",
     ],
 )
-def test_a_package_whose_source_cannot_be_kept_is_refused(pyproject, text):
-    with pytest.raises(BadInput, match=r"labtool is (to come from the index lab|in a workspace)"):
+def test_a_package_is_tied_to_its_index(pyproject, text):
+    assert pyproject(text).sources.tied == ONLY
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[tool.uv.sources]\nlabtool = { workspace = true }", "has no member labtool"),
+        (TIED, "the index lab, which is not defined"),
+        (TIED + table("uv.index", A, 'format = "flat"\nexplicit = true'), "a flat index alone"),
+    ],
+)
+def test_a_package_whose_source_cannot_be_kept_is_refused(pyproject, text, message):
+    with pytest.raises(BadInput, match=message):
         pyproject(text)
 
 
