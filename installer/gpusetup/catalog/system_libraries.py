@@ -16,6 +16,7 @@ class WheelNeed(NamedTuple):
     lacking: str | None = None
     versions: str | None = None
     unless_file: str | None = None
+    compiled_against: bool = False
 
     def holds_for(self, wheel: LockedFile) -> bool:
         if wheel.name not in self.names or fnmatchcase(wheel.file, self.unless_file or ""):

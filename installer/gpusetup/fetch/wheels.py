@@ -6,7 +6,8 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,10 @@ class Environment:
         online: bool,
         sources: Sources | None = None,
         locked: Sequence[Artifact] = (),
+        headers: Path | None = None,
     ) -> None:
+        """`headers` is a prefix whose include/ and lib/ serve to build source archives."""
+        self._headers = headers
         self._folder, self._online = folder, online
         self._sources, self._locked = sources or Sources(), locked
         same_disk = folder.stat().st_dev == folders.cache().stat().st_dev
@@ -55,7 +59,8 @@ class Environment:
         if built := [path for path in paths if path.endswith(".whl")]:
             run_uv([*self._command, *built], online=False)
         if sources := [path for path in paths if path not in built]:
-            self._build([*self._command, *sources])
+            with _compiling_against(self._headers):
+                self._build([*self._command, *sources])
 
     def install_unlocked(self, requirements: Sequence[str]) -> None:
         run = self._run_online if self._online else partial(run_uv, online=False)
@@ -111,6 +116,21 @@ class Environment:
             cached = (cache.path_of(wheel).parent.as_uri() for wheel in self._locked)
             named = replace(named, find_links=(*named.find_links, *cached))
         return run_uv(command, index=first, named=named, input=input)
+
+
+@contextmanager
+def _compiling_against(prefix: Path | None) -> Iterator[None]:
+    """uv hands our own variables on to the compiler."""
+    places = {"CPATH": prefix / "include", "LIBRARY_PATH": prefix / "lib"} if prefix else {}
+    before = {name: os.environ[name] for name in places if name in os.environ}
+    for name, place in places.items():
+        os.environ[name] = ":".join(filter(None, [str(place), before.get(name)]))
+    try:
+        yield
+    finally:
+        for name in places:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def distributions(environment: Path) -> dict[str, Path]:

@@ -32,13 +32,12 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     local: list[PartStep] = []
     if python := layout.profile.python:
         framework = FrameworkStep(layout)
-        parts += [CondaStep(layout, "python", f"Python {python.version}"), framework]
+        conda = [CondaPackagesStep(layout)] if layout.has_conda_packages else []
+        parts += [CondaStep(layout, "python", f"Python {python.version}"), *conda, framework]
         if python.local:
             from gpusetup.install.local.step import LocalStep
 
             local.append(LocalStep(layout, stack, framework))
-    if layout.has_conda_packages:
-        parts.append(CondaPackagesStep(layout))
     link = LinkStep(layout, stack, parts, fit.needs_jit)
     shell = _shell_step(stack, request, as_default)
     clearing = toolkit.clearing_step()

@@ -58,7 +58,8 @@ class FrameworkStep(TreeStep):
         )
         run_program([base, "-I", "-B", "-m", "venv", "--without-pip", prompt, self.folder])
         sources, waiting = work.fetcher.sources, self.artifacts()
-        environment = wheels.Environment(self.folder, not sources.offline, sources, waiting)
+        online, headers = not sources.offline, self._headers()
+        environment = wheels.Environment(self.folder, online, sources, waiting, headers)
         work.fetcher.unpacked(wheel for wheel in waiting if not wheel.is_cuda)
         if work.fetcher.is_unpacking:
             environment.link([wheel for wheel in waiting if not wheel.is_cuda])
@@ -72,6 +73,15 @@ class FrameworkStep(TreeStep):
         write_pins(self.folder, self.layout.profile)
         user_packages.record_originals(self.folder)
         return hashes
+
+    def _headers(self) -> Path | None:
+        """Only where a package is known to need them: they would mislead other builds."""
+        if not self.layout.has_conda_packages:
+            return None
+        from gpusetup.catalog.system_libraries import needs_of
+
+        needs = needs_of(self.layout.recipe.lock.files(WHEELS))
+        return self.layout.folder / "conda" if any(n.compiled_against for _, n in needs) else None
 
     def hand_over(self, old: Path, added: list[str], work: Work) -> None:
         if left := user_packages.hand_over(old, self.folder, added):
