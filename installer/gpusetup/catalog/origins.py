@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gpusetup.base.units import listed
+from gpusetup.catalog.build_marks import cuda_of_index
 from gpusetup.fetch import settings
+from gpusetup.fetch.index import ListedFile
 from gpusetup.fetch.listings import Listings
 from gpusetup.model.lock import LockedFile
 
@@ -16,14 +18,16 @@ class Origins:
         self._public = {file.sha256: file for file in public}
         has_rivals = not only_own or len(listings.places) > 1
         places = listings.places if has_rivals else []
-        self._watched = [place for place in places if not settings.is_usual_index(place)]
+        # A build's index repeats many public packages, and nothing on it is private.
+        build_index = listings.first_index if cuda_of_index(listings.first_index) else None
+        self._watched = [p for p in places if p != build_index and not settings.is_usual_index(p)]
 
     def passed_over(self, files: Sequence[LockedFile]) -> dict[str, list[str]]:
         """By package, the sources that have it, and not the file that was chosen."""
         if self._watched:
             self._listings.read(file.name for file in files)
         found = {
-            file.name: [place for place, names in self._own(file).items() if file.file not in names]
+            file.name: [place for place, own in self._own(file).items() if not _has(own, file)]
             for file in files
         }
         return {name: places for name, places in found.items() if places}
@@ -43,9 +47,15 @@ class Origins:
     def marked(self, file: LockedFile) -> LockedFile:
         if file.sha256 in self._public:
             return self._public[file.sha256]
-        is_own = any(file.file in names for names in self._own(file).values())
+        is_own = self._listings.is_tied(file.name) or any(
+            _has(entries, file) for entries in self._own(file).values()
+        )
         return replace(file, private=self._only_own or is_own)
 
-    def _own(self, file: LockedFile) -> dict[str, set[str]]:
+    def _own(self, file: LockedFile) -> dict[str, list[ListedFile]]:
         found = self._listings.files(file.name) if self._watched else {}
-        return {place: names for place, names in found.items() if place in self._watched}
+        return {place: entries for place, entries in found.items() if place in self._watched}
+
+
+def _has(entries: list[ListedFile], file: LockedFile) -> bool:
+    return any(entry.name == file.file and entry.may_be(file.sha256) for entry in entries)

@@ -20,7 +20,7 @@ from gpusetup.fetch.session import Session
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.frameworks import is_frameworks_index
 from gpusetup.model.lock import WHEELS, LockedFile
-from gpusetup.model.profile import PackageSources, Profile, Python
+from gpusetup.model.profile import NO_CONDA, PackageSources, Profile, Python
 
 TOOLS = ("pip", "setuptools")
 
@@ -39,6 +39,7 @@ def public_files(
     listings.read(bound.name for bound in bounds)
     bounds = [bound for bound in bounds if not listings.files(bound.name)]
     bare = Python(python.version, index=_frameworks_index(python))
+    profile = replace(profile, conda=NO_CONDA)
     files = stored_lock(replace(profile, python=bare), [WHEELS]).files(WHEELS)
     locked = {file.name: file.version for file in files}
     if (
@@ -49,7 +50,7 @@ def public_files(
         bare = replace(bare, packages=tuple(added), prefer=tuple(map(str, bounds)))
         files = resolve(replace(profile, python=bare)).files
     listings.read(file.name for file in files)
-    return [file for file in files if not listings.files(file.name)]
+    return [f for f in files if not (listings.files(f.name) or listings.is_tied(f.name))]
 
 
 def offering(python: Python, files: Sequence[LockedFile], folder: Path) -> PackageSources:

@@ -10,7 +10,7 @@ from packaging.utils import parse_wheel_filename
 
 from gpusetup.base.user_toml import tomllib
 from gpusetup.base.versions import numbers
-from gpusetup.catalog.requirement import EDITABLE
+from gpusetup.catalog.requirement import EDITABLE, parse
 from gpusetup.model.lock import LockedFile
 
 NEWEST_GLIBC = 28  # as in manylinux_2_28
@@ -24,7 +24,7 @@ class Resolution(NamedTuple):
 
 
 def read_pylock(path: Path, python: str) -> Resolution:
-    ranks = _tag_ranks(python)
+    ranks = tag_ranks(python)
     files, unlocked = [], []
     for package in tomllib.loads(path.read_text("utf-8")).get("packages", ()):
         if location := _location(package, path.parent):
@@ -34,6 +34,11 @@ def read_pylock(path: Path, python: str) -> Resolution:
         else:  # from an index that publishes no hashes
             unlocked.append(f"{package['name']}=={package['version']}")
     return Resolution(tuple(files), tuple(unlocked))
+
+
+def name_of_unlocked(text: str) -> str | None:
+    found = parse(text)
+    return found.name if found else None
 
 
 def _location(package: dict[str, Any], folder: Path) -> str | None:
@@ -76,7 +81,7 @@ def _file_name(file: dict[str, Any]) -> str:
     return str(location).rsplit("/", 1)[-1]
 
 
-def _tag_ranks(python: str) -> dict[tags.Tag, int]:
+def tag_ranks(python: str) -> dict[tags.Tag, int]:
     """Compiled before pure, and the oldest glibc first, so that the lock serves most systems."""
     platforms = []
     for minor in range(5, NEWEST_GLIBC + 1):

@@ -2,14 +2,18 @@
 
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import tomli_w
 from packaging.requirements import Requirement
 
+from gpusetup.base.errors import Failure
 from gpusetup.base.versions import release_of
+from gpusetup.catalog import wheel_ties
 from gpusetup.catalog.pylock import NEWEST_GLIBC, Resolution, read_pylock
+from gpusetup.catalog.requirement import exact_version, names_in, parse
 from gpusetup.fetch.uv import run_uv
 from gpusetup.model.profile import Python
 
@@ -27,32 +31,75 @@ class WheelQuery:
     before: str | None
     undated: frozenset[str]
     wheels_only: frozenset[str] = frozenset()
+    # By package, a later day in place of `before`.
+    dates: Mapping[str, str] = field(default_factory=dict)
+    # Constraints that hold while nothing pins that package.
+    unless_pinned: tuple[Requirement, ...] = ()
+
+    def asked_of(self, name: str) -> list[Requirement]:
+        """What the profile itself says of a package. An override replaces all else."""
+        overrides = [each for each in map(parse, self.python.overrides) if each]
+        said = (*map(parse, self.requirements), *self.bounds)
+        found = [each for each in overrides if each.name == name]
+        return found or [each for each in said if each and each.name == name]
+
+    def all_constraints(self) -> Iterator[str]:
+        yield from (*self.constraints, *map(str, self.bounds))
+        for bound in self.unless_pinned:
+            if not any(each.url or exact_version(each) for each in self.asked_of(bound.name)):
+                yield str(bound)
 
 
 def ask_uv(request: WheelQuery) -> Resolution:
     python = release_of(request.python.version)
-    arguments = ["pip", "compile", "-", "--quiet", "--no-python-downloads", "--no-sources"]
-    arguments += ["--python", sys.executable, "--python-version", python]
+    index, named = request.python.index, request.python.sources
+    tied = {name: url for name, url in named.tied.items() if name not in request.excluded}
+    with tempfile.TemporaryDirectory(prefix="gpusetup-") as temporary:
+        folder = Path(temporary)
+        arguments = _arguments(request, folder)
+        arguments += [str(wheel_ties.write_project(tied, folder))] if tied else ["--no-sources"]
+
+        def compile_to(output: Path, earlier: str, *more: str) -> Path:
+            # uv keeps the versions that it finds in its output file, where it can.
+            output.write_text(earlier, "utf-8")
+            command = [*arguments, "--output-file", str(output), *more]
+            try:
+                run_uv(command, index=index, named=named, input="\n".join(request.requirements))
+            except Failure as failure:
+                raise type(failure)(wheel_ties.plainly(failure.message), failure.hint) from None
+            return output
+
+        packages = [{"name": name, "version": v} for name, v in request.preferred.items()]
+        earlier = {"lock-version": "1.0", "created-by": "gpusetup", "packages": packages}
+        found = read_pylock(compile_to(folder / "pylock.toml", tomli_w.dumps(earlier)), python)
+        if unasked := tied.keys() - set(names_in(request.requirements)):
+            pins = "\n".join(f"{file.name}=={file.version}" for file in found.files)
+            graph = compile_to(folder / "graph.txt", pins, "--annotation-style=line")
+            return wheel_ties.without_unneeded(
+                found, graph.read_text("utf-8"), unasked, request.requirements
+            )
+        return found
+
+
+def _arguments(request: WheelQuery, folder: Path) -> list[str]:
+    arguments = ["pip", "compile", "--quiet", "--no-python-downloads", "--python", sys.executable]
+    arguments += ["--python-version", release_of(request.python.version)]
     arguments += ["--python-platform", f"x86_64-manylinux_2_{NEWEST_GLIBC}"]
     arguments += [f"--only-binary={name}" for name in sorted(request.wheels_only)]
     if request.before:
+        days = {name: f"{day}T00:00:00Z" for name, day in request.dates.items()}
+        days |= dict.fromkeys(request.undated, "false")
         arguments += ["--exclude-newer", f"{request.before}T00:00:00Z"]
-        arguments += [f"--exclude-newer-package={name}=false" for name in sorted(request.undated)]
+        arguments += [f"--exclude-newer-package={name}={days[name]}" for name in sorted(days)]
+    day = request.python.resolve_before or request.before
     lists = {
-        "constraints": (*request.constraints, *map(str, request.bounds)),
+        "constraints": request.all_constraints(),
         "excludes": request.excluded,
+        "overrides": request.python.overrides,
+        # Many an old setup.py imports pkg_resources, which later ones lack.
+        "build-constraints": ["setuptools<81"] if day and day < "2026" else [],
     }
-    with tempfile.TemporaryDirectory(prefix="gpusetup-") as temporary:
-        folder = Path(temporary)
-        for option, lines in lists.items():
-            (folder / f"{option}.txt").write_text("\n".join(lines), "utf-8")
-            arguments += [f"--{option}", (folder / f"{option}.txt").as_uri()]
-        # uv keeps the versions that it finds in its output file, where it can.
-        output = folder / "pylock.toml"
-        packages = [{"name": name, "version": v} for name, v in request.preferred.items()]
-        earlier = {"lock-version": "1.0", "created-by": "gpusetup", "packages": packages}
-        output.write_text(tomli_w.dumps(earlier), "utf-8")
-        arguments += ["--output-file", str(output)]
-        index, named = request.python.index, request.python.sources
-        run_uv(arguments, index=index, named=named, input="\n".join(request.requirements))
-        return read_pylock(output, python)
+    for option, lines in lists.items():
+        (folder / f"{option}.txt").write_text("\n".join(lines), "utf-8")
+        arguments += [f"--{option}", (folder / f"{option}.txt").as_uri()]
+    return [*arguments, "-"]

@@ -24,13 +24,13 @@ class Listings:
         own = settings.named_indexes(first_index, named)
         self._indexes = [url for url in own if not is_frameworks_index(url)]
         self.places = [*named.find_links, *self._indexes]
+        self.first_index, self._named = first_index, named
         self._session, self._stop = Session(), threading.Event()
-        self._pages: dict[str, set[str] | Unreachable] = {}
+        self._pages: dict[str, list[index.ListedFile] | Unreachable] = {}
 
     def read(self, projects: Iterable[str]) -> None:
         """Fails unless each source answers for each project, if only that it has none such."""
-        projects = list(projects)
-        pages = {self._page(place, name) for place in self.places for name in projects}
+        pages = {page for name in projects for page in self._pages_of(name).values()}
         new = sorted(pages - self._pages.keys())
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
@@ -40,28 +40,35 @@ class Listings:
             raise
         finally:
             pool.shutdown(cancel_futures=True)
-        for place in self.places:
+        for place in (*self.places, *self._named.tied.values()):
             self._require_usable(place)
 
-    def files(self, project: str) -> dict[str, set[str]]:
+    def is_tied(self, project: str) -> bool:
+        return index.only_index(project, self._named) is not None
+
+    def files(self, project: str) -> dict[str, list[index.ListedFile]]:
         """By source, for those that have any. The project must have been read."""
         own = re.compile(re.escape(project).replace(r"\-", "[-_.]+") + r"-\d", re.IGNORECASE)
-        pages = {place: self._pages[self._page(place, project)] for place in self.places}
+        pages = {place: self._pages[page] for place, page in self._pages_of(project).items()}
         found = {
-            place: set(filter(own.match, names))
-            for place, names in pages.items()
-            if isinstance(names, set)
+            place: [entry for entry in entries if own.match(entry.name)]
+            for place, entries in pages.items()
+            if isinstance(entries, list)
         }
-        return {place: names for place, names in found.items() if names}
+        return {place: entries for place, entries in found.items() if entries}
+
+    def _pages_of(self, project: str) -> dict[str, str]:
+        tied = index.only_index(project, self._named)
+        return {place: self._page(place, project) for place in ([tied] if tied else self.places)}
 
     def _page(self, place: str, project: str) -> str:
-        return index.page_of(place, project) if place in self._indexes else place
+        return place if place in self._named.find_links else index.page_of(place, project)
 
-    def _files_on(self, page: str) -> set[str] | Unreachable:
+    def _files_on(self, page: str) -> list[index.ListedFile] | Unreachable:
         try:
-            return {name for name, _ in index.files_on(self._session, page, self._stop)}
+            return list(index.entries_on(self._session, page, self._stop))
         except Unreachable as error:
-            if isinstance(error, NotFound) or "answered 403" in error.message:
+            if index.means_absent(error):
                 return error
             raise Unreachable(error.message, _HINT) from None
 
@@ -78,5 +85,5 @@ class Listings:
         refusals = [error for error in errors if not isinstance(error, NotFound)]
         # A storage bucket serves what it has, and answers 403 for all else.
         is_bucket = len(refusals) == len(errors) < len(answers)
-        if (refusals and not is_bucket) or (errors and place not in self._indexes):
+        if (refusals and not is_bucket) or (errors and place in self._named.find_links):
             raise Unreachable((refusals or errors)[0].message, _HINT)

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -103,13 +103,14 @@ class Obtainer:
             copy.unlink(missing_ok=True)
 
     def _download_from_any(self, artifact: Artifact, report: Report) -> None:
-        *preferred, last = self._addresses(artifact)
-        for url in preferred:
+        failures = []
+        for url in self._addresses(artifact):
             try:
                 return self._download(artifact, url, report)
             except Unreachable as error:
                 log.write(error.message)
-        return self._download(artifact, last, report)
+                failures.append(error)
+        raise failures[-1]
 
     def _download(self, artifact: Artifact, url: str, report: Report) -> None:
         if (path := settings.local_folder(url)) is not None:
@@ -130,7 +131,7 @@ class Obtainer:
             if not download.resumed:
                 raise Unreachable(f"The download from {url} {problem}. It was thrown away.")
 
-    def _addresses(self, artifact: Artifact) -> list[str]:
+    def _addresses(self, artifact: Artifact) -> Iterable[str]:
         url = self._sources.mirrored(artifact.place)
         if self._sources.offline and not url.startswith("file:"):
             raise Failure(
@@ -142,12 +143,11 @@ class Obtainer:
                 channels = settings.conda_channel_urls()
             return [f"{channel}/{artifact.place}/{artifact.name}" for channel in channels]
         if artifact.kind == "wheel":
-            from gpusetup.fetch.index import locate
+            from gpusetup.fetch.index import locations
 
-            first = self._sources.first_index
-            if artifact in map(Artifact.locked, self._sources.private):
-                return [locate(self.session(), artifact, first, self._stop, self._sources.usable())]
-            return [locate(self.session(), artifact, first, self._stop)]
+            is_private = artifact in map(Artifact.locked, self._sources.private)
+            only = self._sources.usable() if is_private else None
+            return locations(self.session(), artifact, self._sources.first_index, self._stop, only)
         return [url]
 
 

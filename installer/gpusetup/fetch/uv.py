@@ -28,7 +28,7 @@ def run_uv(
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("UV_", "PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX"))
-        or name.startswith(("UV_HTTP_", "UV_KEYRING"))
+        or name.startswith(("UV_HTTP_", "UV_KEYRING", "UV_NO_GITHUB_FAST_PATH"))
     }
     environment |= {
         "UV_CACHE_DIR": str(folders.cache() / "uv"),
