@@ -198,6 +198,11 @@ def test_an_index_without_the_build_is_an_error(cu126, resolve, lost):
     assert "python.index" in raised.value.hint
 
 
+def test_a_build_that_the_plan_did_not_judge_is_an_error(cu126, resolve):
+    with pytest.raises(Failure, match=r"not the build for CUDA 12\.8"):
+        resolve(sources={"tied": {"torch": cu126.url}})
+
+
 @pytest.mark.parametrize("has_hashes", [True, False])
 def test_of_two_files_with_one_name_the_locks_is_taken(public, cu126, resolve, has_hashes):
     cu126.gives_hashes = has_hashes

@@ -1,5 +1,6 @@
 """Chooses a stack's Python packages with uv, as they were when its framework or project was new."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from packaging.utils import canonicalize_name
 from gpusetup.base import log
 from gpusetup.base.versions import numbers
 from gpusetup.catalog.availability import Availability
+from gpusetup.catalog.build_marks import build_tag
 from gpusetup.catalog.optional_packages import with_optional, without_condas
 from gpusetup.catalog.origins import Origins
 from gpusetup.catalog.public_files import TOOLS, offering, public_files
@@ -128,6 +130,14 @@ def _require_the_framework(profile: Profile, asked: WheelQuery, resolution: Reso
             raise Unresolvable(
                 f"python.overrides would make {file.name} {file.version} of {framework.version}.",
                 "Choose the release with framework.version instead.",
+            )
+        build = file.version.partition("+")[2].partition(".")[0]
+        is_named = file.name == framework.name and re.fullmatch(r"cpu|(cu|rocm)\d+", build)
+        if is_named and profile.cuda and build != build_tag(profile.cuda.release):
+            raise Unresolvable(
+                f"The sources of {profile.name} give {file.name} {file.version}, "
+                f"which is not the build for CUDA {profile.cuda.release}.",
+                "Name the build that you mean with python.index.",
             )
         is_its_own = file.name in framework.kind.installed_with and file.name in add_ons
         if tag and is_its_own and file.version in add_ons[file.name] and tag not in file.version:
