@@ -35,4 +35,4 @@ def _named_stack(request: Request) -> stacks.Stack | None:
     if request.prefix:
         name = request.profile or ""
         return stacks.read_stack(request.prefix.resolve() / name) if "/" not in name else None
-    return stacks.find_stack(request.profile) if request.profile else stacks.default_stack()
+    return stacks.find_stack(request.profile) if request.profile else stacks.current_stack()

@@ -58,7 +58,8 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
 
         steps.append(DriverStep(request.target, request.force))
     headline = f"{stack.name}: {contents_of(stack)}. Scope: {stack.scope}, as {choice.why_scope}."
-    notes = [*layout.profile.notes, *(shell.warnings if isinstance(shell, ShellStep) else ())]
+    notes = [*layout.profile.notes, *choice.notes]
+    notes += shell.warnings if isinstance(shell, ShellStep) else ()
     if layout.profile.conda.for_wheels and link.needed:
         from gpusetup.catalog.conda_wishes import unmet_needs
 
