@@ -56,7 +56,7 @@ def install_problem(folder: Path, machine: list[str]) -> str | None:
         done = gpusetup("install", "--for", ".", "--user", "--yes", "--json", *machine, **options)
         if done.returncode:
             answer = json.loads(done.stdout)
-            return f"{done.stderr[-1500:]}{answer['error']} {answer['hint']}"
+            return f"{answer['error']} {answer['hint']}"
         done = gpusetup("run", "--", "python", IMPORT_OWN, **options)
         return (done.stdout + done.stderr[-500:]) if done.returncode else None
 

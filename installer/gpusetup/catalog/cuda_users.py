@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from gpusetup.base import folders
 from gpusetup.base.units import listed
-from gpusetup.base.user_toml import tomllib
 from gpusetup.base.versions import major_of, numbers, older
 from gpusetup.catalog.fit import driver_problem, judge
 from gpusetup.model import defaults, tables
@@ -242,6 +240,5 @@ def _days(date: str) -> int:
     return datetime.date.fromisoformat(date).toordinal()
 
 
-@cache
 def _table() -> dict[str, Any]:
-    return tomllib.loads((folders.catalogue() / "tables/cuda_users.toml").read_text("utf-8"))
+    return tables.read_table("cuda_users")

@@ -78,7 +78,7 @@ def judge(profile: Profile, target: Target) -> Fit:
         has_gpu = target.capabilities or target.gpu_names
         (fit.problems if has_gpu else fit.warnings).append(problem)
     elif profile.framework is None:
-        fit.warnings += _compiler_warnings(profile.cuda, target)
+        fit.warnings += () if profile.cuda.in_wheels else _compiler_warnings(profile.cuda, target)
     elif PTXAS_FOR_CUDA_11 in profile.framework.requirements and (
         problem := driver_problem(Cuda("11.8"), target)
     ):

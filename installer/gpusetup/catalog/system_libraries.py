@@ -5,9 +5,8 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
-from gpusetup.base import folders
-from gpusetup.base.user_toml import tomllib
 from gpusetup.model.lock import LockedFile
+from gpusetup.model.tables import read_table
 
 
 class WheelNeed(NamedTuple):
@@ -41,8 +40,7 @@ class SystemLibraries(NamedTuple):
 
 @cache
 def system_libraries() -> SystemLibraries:
-    path = folders.catalogue() / "tables/system_libraries.toml"
-    data = tomllib.loads(path.read_text("utf-8"))
+    data = read_table("system_libraries")
     data["wheel"] = [WheelNeed(**row) for row in data["wheel"]]
     return SystemLibraries(**data)
 

@@ -3,8 +3,10 @@
 import os
 
 from gpusetup.base.errors import Refused
+from gpusetup.base.versions import major_of
 from gpusetup.catalog.builds import fitting_build, name_of_build
 from gpusetup.catalog.fit import Fit, check_fit, is_gone
+from gpusetup.catalog.loading import load_name
 from gpusetup.host import system
 from gpusetup.install.request import Request
 from gpusetup.model.profile import Profile
@@ -23,6 +25,8 @@ def require_fit(profile: Profile, request: Request) -> Fit:
     needs_avx = profile.framework and profile.framework.kind.needs_avx
     if needs_avx and os.uname().machine == "x86_64" and not system.has_avx():
         fit.problems.append(f"{profile.name} needs a processor with AVX, and this one has none.")
+    if not request.force:
+        _require_movable(profile, fit)
     if fit.problems and not request.force:
         raise DoesNotFit(" ".join(fit.problems), _ways_out(profile, fit, request), fit.nearest)
     return fit
@@ -33,6 +37,19 @@ def fit_notes(fit: Fit, profile: Profile) -> list[str]:
     if profile.cuda and not fit.checked:
         notes.append("No GPU was found, so fit was not checked. --gpu NAME describes one.")
     return notes
+
+
+def _require_movable(profile: Profile, fit: Fit) -> None:
+    """A move to the next major version would pass the proof, and the code would still fail."""
+    if not (profile.immovable and (framework := profile.framework)):
+        return
+    major = framework.interface or major_of(framework.version)
+    nearest = load_name(fit.nearest).framework if fit.nearest else None
+    would_leave = framework.interface or (nearest and major_of(nearest.version) != major)
+    if would_leave and (way := framework.kind.last_of_major_for_new_gpus.get(major)):
+        cause = f"{profile.immovable}, which only {framework.kind.title} {major} has."
+        hint = f"--cpu keeps that release, without the GPU; {way}; --force goes on all the same."
+        raise DoesNotFit(" ".join([*fit.problems, cause]), hint, None)
 
 
 def _ways_out(profile: Profile, fit: Fit, request: Request) -> str:

@@ -27,6 +27,7 @@ class FrameworkKind(NamedTuple):
     installed_with: tuple[str, ...] = ()
     precedence: int = 0  # in a project that names several frameworks, the highest wins a tie
     next_major_notes: Mapping[str, str] = _NONE  # by the major version that a project leaves
+    last_of_major_for_new_gpus: Mapping[str, str] = _NONE  # for a project that cannot leave it
     early_python: str = "3.6"  # for releases from before its table
 
     cuda_extra: str | None = None  # the extra that brings CUDA in wheels, if they need one
@@ -62,7 +63,14 @@ _TENSORFLOW = FrameworkKind(
     retired_packages={"tensorflow-gpu": "tensorflow itself has had its code since 2.1"},
     add_ons=r"tensorflow.*|tf-.*|keras.*|tflearn|dm-sonnet",
     precedence=0,  # beside another framework, it mostly reads data
-    next_major_notes={"1": "Code for TensorFlow 1 then needs `import tensorflow.compat.v1 as tf`."},
+    next_major_notes={
+        "1": "`import tensorflow` gives the version 1 interface and behaviour there, so the code "
+        "needs no edit."
+    },
+    last_of_major_for_new_gpus={
+        "1": "NVIDIA's own build of 1.15 (nvidia-tensorflow, or its containers tagged tf1) runs on "
+        "newer GPUs"
+    },
     cuda_extra="and-cuda",
     uses_toolkit=True,
     needs_avx=True,

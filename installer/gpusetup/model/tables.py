@@ -113,7 +113,7 @@ class CudnnFiles(NamedTuple):
 
 @cache
 def gpu_generations() -> tuple[GpuGeneration, ...]:
-    return tuple(GpuGeneration(**_frozen(row)) for row in _table("gpus")["gpu"])
+    return tuple(GpuGeneration(**_frozen(row)) for row in read_table("gpus")["gpu"])
 
 
 def gpu_by_capability(capability: str) -> GpuGeneration | None:
@@ -131,7 +131,7 @@ def gpu_by_pci_id(device: str | int) -> GpuGeneration | None:
 
 @cache
 def cuda_releases() -> tuple[CudaRelease, ...]:
-    return tuple(CudaRelease(**row) for row in _table("cuda")["cuda"])
+    return tuple(CudaRelease(**row) for row in read_table("cuda")["cuda"])
 
 
 def cuda_release(version: str) -> CudaRelease | None:
@@ -147,7 +147,7 @@ def driver_for_ptx(version: str) -> str:
 
 @cache
 def framework_releases(name: str) -> tuple[FrameworkRelease, ...]:
-    table = _table(name)
+    table = read_table(name)
     shared = {"name": name, "package": name, "libraries": table["libraries"]}
     return tuple(FrameworkRelease(**_frozen(shared | row)) for row in table["release"])
 
@@ -160,18 +160,18 @@ def framework_release(name: str, version: str) -> FrameworkRelease | None:
 
 def gpu_code() -> Mapping[str, Any]:
     """By profile. gpu_table.py reads the rows."""
-    return dict(_table("gpu_code").get("profile", {}))
+    return dict(read_table("gpu_code").get("profile", {}))
 
 
 @cache
 def faults() -> tuple[Fault, ...]:
-    return tuple(Fault(**row) for row in _table("faults")["fault"])
+    return tuple(Fault(**row) for row in read_table("faults")["fault"])
 
 
 @cache
 def runfiles() -> Mapping[str, RemoteFile]:
     """By the toolkit's full version."""
-    rows = _table("runfiles")["runfile"]
+    rows = read_table("runfiles")["runfile"]
     return {row["version"]: RemoteFile(row["url"], row["sha256"], row.get("size")) for row in rows}
 
 
@@ -182,7 +182,7 @@ def newest_runfile_version(version: str) -> str | None:
 
 @cache
 def cudnn_files() -> tuple[CudnnFiles, ...]:
-    table = _table("cudnn")
+    table = read_table("cudnn")
     found = []
     for row in table["cudnn"]:
         debs = tuple(RemoteFile(**deb) for deb in row.get("debs", ()))
@@ -215,7 +215,7 @@ def cudnn_for(cuda_version: str) -> list[CudnnFiles]:
 def soname(library: str, cuda_version: str) -> str | None:
     """("cublas", "10.1") gives libcublas.so.10; None where that release has no such library."""
     release = release_of(cuda_version)
-    suffixes = _table("libraries")["suffix"][library]
+    suffixes = read_table("libraries")["suffix"][library]
     begun = [suffix for first, suffix in suffixes.items() if numbers(first) <= numbers(release)]
     return f"lib{library}.so.{begun[-1].replace('release', release)}" if begun else None
 
@@ -223,14 +223,14 @@ def soname(library: str, cuda_version: str) -> str | None:
 def releases_with_library(file_name: str) -> list[str]:
     """The CUDA releases that ship this soname. Empty for other libraries, cuDNN among them."""
     match = re.match(r"lib(\w+)\.so\.", file_name)
-    if not match or match[1] not in _table("libraries")["suffix"]:
+    if not match or match[1] not in read_table("libraries")["suffix"]:
         return []
     releases = (cuda.release for cuda in cuda_releases())
     return [release for release in releases if soname(match[1], release) == file_name]
 
 
 def libraries_opened_by_name() -> list[str]:
-    return list(_table("libraries")["opened_by_name"])
+    return list(read_table("libraries")["opened_by_name"])
 
 
 def is_nvidia_library(stem: str) -> bool:
@@ -247,20 +247,20 @@ def is_core_library(stem: str) -> bool:
 
 
 def _is_listed(stem: str, key: str) -> bool:
-    return any(fnmatchcase(stem, pattern) for pattern in _table("libraries")[key])
+    return any(fnmatchcase(stem, pattern) for pattern in read_table("libraries")[key])
 
 
 def conda_names() -> tuple[Mapping[str, str], list[str]]:
     """Packages that the index names otherwise, and patterns for those that it does not have."""
-    return _table("packages")["renamed"], _table("packages")["conda_only"]
+    return read_table("packages")["renamed"], read_table("packages")["conda_only"]
 
 
 def unwanted_packages() -> list[str]:
-    return list(_table("packages")["unwanted"])
+    return list(read_table("packages")["unwanted"])
 
 
 @cache
-def _table(name: str) -> dict[str, Any]:
+def read_table(name: str) -> dict[str, Any]:
     return tomllib.loads((folders.catalogue() / "tables" / f"{name}.toml").read_text("utf-8"))
 
 

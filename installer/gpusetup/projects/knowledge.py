@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
-from gpusetup.model.tables import _table as table
+from gpusetup.model.tables import read_table
 
 
 class PastRelease(NamedTuple):
@@ -27,38 +27,40 @@ class ApiChange(NamedTuple):
 @cache
 def past_releases(package: str) -> tuple[PastRelease, ...]:
     """Oldest first. Empty for a package that the table does not follow."""
-    rows = table("history")["releases"].get(package, "").splitlines()
+    rows = read_table("history")["releases"].get(package, "").splitlines()
     return tuple(PastRelease(*row.split()) for row in rows)
 
 
 def python_days() -> Mapping[str, str]:
     """When each Python became usable."""
-    return dict(table("history")["pythons"])
+    return dict(read_table("history")["pythons"])
 
 
 def asked_for(package: str) -> Mapping[str, str]:
     """By its version, the versions of its framework that its metadata allows."""
-    return dict(table("history")["asks_for"].get(package, {}))
+    return dict(read_table("history")["asks_for"].get(package, {}))
 
 
 def works_with(package: str) -> Mapping[str, str]:
     """The same by ranges of its versions, where its metadata does not say."""
-    return dict(table("ecosystem")["works_with"].get(package, {}))
+    return dict(read_table("ecosystem")["works_with"].get(package, {}))
 
 
 def shares_frameworks_version(package: str) -> bool:
-    return package in table("ecosystem")["same_version"]
+    return package in read_table("ecosystem")["same_version"]
 
 
 def for_earlier_interface(framework: str, version: str) -> list[str]:
     """The packages that this version needs to give the interface of the major one before."""
-    by_range = table("ecosystem")["earlier_interface"].get(framework, {})
+    by_range = read_table("ecosystem")["earlier_interface"].get(framework, {})
     return [package for key, package in by_range.items() if version in SpecifierSet(key)]
 
 
 @cache
 def frameworks_needed() -> Mapping[str, str]:
-    return {package: name for name, each in table("ecosystem")["needs"].items() for package in each}
+    return {
+        package: name for name, each in read_table("ecosystem")["needs"].items() for package in each
+    }
 
 
 @cache
@@ -66,27 +68,29 @@ def api_changes() -> Mapping[str, ApiChange]:
     """By dotted name."""
     return {
         name: ApiChange(row["package"], SpecifierSet(row["versions"]), "not_in_compat" in row)
-        for row in table("api_changes")["api"]
+        for row in read_table("api_changes")["api"]
         for name in row["names"]
     }
 
 
 def computing_names() -> Mapping[str, str]:
     """Dotted names by which code builds models, each with its framework."""
-    return {name: of for of, names in table("api_changes")["computes"].items() for name in names}
+    return {
+        name: of for of, names in read_table("api_changes")["computes"].items() for name in names
+    }
 
 
 @cache
 def packages_by_module() -> Mapping[str, list[str]]:
-    same = {name: [name.lower().replace("_", "-")] for name in table("imports")["same_name"]}
-    return same | dict(table("imports")["packages"])
+    same = {name: [name.lower().replace("_", "-")] for name in read_table("imports")["same_name"]}
+    return same | dict(read_table("imports")["packages"])
 
 
 def names(key: str) -> Mapping[str, str]:
     """A table of packages.toml that gives one name for another."""
-    return dict(table("packages")[key])
+    return dict(read_table("packages")[key])
 
 
 def is_listed(package: str, key: str) -> bool:
     """In a list of packages.toml."""
-    return any(fnmatchcase(package, pattern) for pattern in table("packages")[key])
+    return any(fnmatchcase(package, pattern) for pattern in read_table("packages")[key])

@@ -16,7 +16,9 @@ from gpusetup.projects.needs import Needs, SourceOption
 from gpusetup.projects.readers.pip_options import NOT_FOLLOWED
 
 
-def with_sources(python: Python, needs: Needs) -> tuple[Python, list[str]]:
+def with_sources(
+    python: Python, needs: Needs, framework_packages: Sequence[str] = ()
+) -> tuple[Python, list[str]]:
     """Also what the plan is to say about them."""
     shared = [each for each in needs.source_options if not each.only_for]
     options = list(_beside_the_framework(shared, python))
@@ -26,7 +28,9 @@ def with_sources(python: Python, needs: Needs) -> tuple[Python, list[str]]:
     used = [] if no_index else indexes[last:]
     links = [each for each in options if each.name == "--find-links"]
     wanted = names_in(python.packages)
-    ties = [each for each in needs.source_options if each.only_for in wanted]
+    ties = [
+        each for each in needs.source_options if each.only_for in (*wanted, *framework_packages)
+    ]
     for option in (*used, *links, *ties):
         _require_usable(option)
     if flat := next((each for each in ties if each.name == "--find-links"), None):

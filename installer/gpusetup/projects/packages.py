@@ -60,8 +60,8 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
         imports=modules_to_prove(project, (wanted | to_compile) - set(optional)),
         import_packages=bool(packages),
     )
-    python, about_sources = with_sources(python, needs)
     provided = (*own, *(base.framework.kind.installed_with if base.framework else ()))
+    python, about_sources = with_sources(python, needs, provided)
     if missing := [each for each in missing_imports(project) if each not in provided]:
         notes.append(f"Imported, but neither listed nor added: {listed(sorted(missing), 12)}.")
     conda = Conda(

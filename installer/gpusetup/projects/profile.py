@@ -10,18 +10,19 @@ from packaging.specifiers import SpecifierSet
 from gpusetup.base.errors import BadInput
 from gpusetup.base.versions import numbers
 from gpusetup.catalog import names
-from gpusetup.catalog.builds import with_framework_file
+from gpusetup.catalog.build_marks import cuda_of_index
+from gpusetup.catalog.builds import with_build, with_framework_file
 from gpusetup.catalog.consistency import PYTHONS
 from gpusetup.catalog.cuda_users import profile_for_cuda_users
 from gpusetup.catalog.document import WrongValue
 from gpusetup.catalog.fit import serves
 from gpusetup.catalog.loading import without_cuda
 from gpusetup.model.defaults import PREFERRED_PYTHON
-from gpusetup.model.frameworks import FRAMEWORKS, all_titles
+from gpusetup.model.frameworks import FRAMEWORKS, all_titles, is_frameworks_index
 from gpusetup.model.profile import Profile, Reason
 from gpusetup.model.target import Target
 from gpusetup.projects import claims, knowledge, pythons
-from gpusetup.projects.choosing import choose_release
+from gpusetup.projects.choosing import choose_release, release_row
 from gpusetup.projects.dating import ProjectDate, date_of, days_after
 from gpusetup.projects.extras import take_framework_extra
 from gpusetup.projects.families import framework_needed_by, is_framework
@@ -86,7 +87,7 @@ def _with_framework(
         if wanted.url and not cpu:
             base = with_framework_file(base, wanted.url)
         else:
-            base = _with_python(base, needs, project, date)
+            base = _with_python(_as_on_a_mirror(base, needs), needs, project, date)
         assert base.python, "every framework has one"
         choices.append((base.python.version not in allowed, not serves(base, target), base, wanted))
         if choices[-1][:2] == (False, False):
@@ -114,6 +115,18 @@ def _for_each_python(needs: Needs) -> Iterator[tuple[Needs, list[str]]]:
             python=SpecifierSet(f">={first},<={last}.99") if len(groups) > 1 else needs.python,
         )
         yield narrowed, group if len(groups) > 1 else list(PYTHONS)
+
+
+def _as_on_a_mirror(base: Profile, needs: Needs) -> Profile:
+    """A copy of the framework's own index gives its build, whichever the GPU would need."""
+    addresses = (each.value for each in needs.source_options)
+    mirror = next((a for a in addresses if cuda_of_index(a) and not is_frameworks_index(a)), None)
+    cuda = cuda_of_index(mirror)
+    if not (base.python and base.framework and base.framework.kind.own_index and cuda):
+        return base
+    if cuda not in release_row(base).other_builds:
+        return base
+    return with_build(replace(base, python=replace(base.python, index=mirror)), cuda)
 
 
 def _with_python(

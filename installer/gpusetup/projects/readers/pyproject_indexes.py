@@ -1,6 +1,6 @@
 """The indexes that a pyproject.toml names for uv, Poetry or PDM, as pip's options."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,12 @@ def index_options(get: Lookup, path: Path, tied: Mapping[str, str]) -> list[Sour
         found = []  # the user's mirror of it serves as well
     # The default comes first, as it would drop those before it.
     return [*sorted(found, key=lambda each: each.name != _DEFAULT), *ties]
+
+
+def index_addresses(get: Lookup, tied_to: Collection[str]) -> list[str]:
+    """Of those that are searched for anything. The framework's own tell which CUDA is meant."""
+    used = (i for _, option, i in _indexes(get) if option or str(i.get("name")).lower() in tied_to)
+    return [str(index["url"]) for index in used if "url" in index]
 
 
 def _indexes(get: Lookup) -> Iterator[tuple[str, str | None, Mapping[str, Any]]]:

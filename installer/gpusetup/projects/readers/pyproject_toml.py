@@ -1,5 +1,6 @@
 """pyproject.toml: the standard's tables, with those of uv, Poetry and the build tools."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from gpusetup.base.errors import BadInput
 from gpusetup.base.user_toml import read_toml
 from gpusetup.projects.needs import Needs, required
 from gpusetup.projects.readers.poetry_tables import poetry_sources, read_poetry
-from gpusetup.projects.readers.pyproject_indexes import Lookup, index_options
+from gpusetup.projects.readers.pyproject_indexes import Lookup, index_addresses, index_options
 from gpusetup.projects.readers.requirements_txt import read_requirements
 from gpusetup.projects.readers.uv_sources import add_uv_sources, entries_of
 
@@ -36,12 +37,14 @@ def read_pyproject(path: Path, needs: Needs) -> None:
     needs.overrides += [required(text, path) for text in overrides if isinstance(text, str)]
     add_uv_sources(get, path, needs)
     sources = {**poetry_sources(get("tool.poetry", dict), path), **get("tool.uv.sources", dict)}
+    # Of a package's several indexes, that for Linux and a GPU counts.
     tied = {
         name: str(entry.get("index") or entry.get("source")).lower()
-        for name, entry in entries_of(sources)
+        for name, entry in sorted(entries_of(sources), key=lambda each: _is_for_gpu(each[1]))
         if "index" in entry or "source" in entry
     }
     needs.source_options += index_options(get, path, tied)
+    needs.indexes += index_addresses(get, tied.values())
 
 
 def lookup(data: dict[str, Any], path: Path, key: str, kind: type) -> Any:
@@ -53,6 +56,10 @@ def lookup(data: dict[str, Any], path: Path, key: str, kind: type) -> Any:
         expected = {list: "a list", dict: "a table", bool: "true or false"}.get(kind, "text")
         raise BadInput(f"{path}: {key} must be {expected}.", "Correct it there.")
     return value or kind()
+
+
+def _is_for_gpu(entry: dict[str, Any]) -> bool:
+    return not re.search(r"cpu|rocm|xpu|== .(darwin|win32)|!= .linux", str(list(entry.values())))
 
 
 def _is_package(get: Lookup) -> bool:
