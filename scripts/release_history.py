@@ -22,7 +22,8 @@ from gpusetup.model.frameworks import KINDS
 
 TABLES = Path(__file__).parents[1] / "profiles/tables"
 FIRST_DAY = "2016-01-01"
-HEAD = """# Written by scripts/release_history.py from the package index. Each row is a release, its first
+HEAD = """\
+# Written by scripts/release_history.py from the package index. Each row is a release, its first
 # day and, if it is compiled, the first and last Python that it has Linux wheels for.
 """
 

@@ -47,12 +47,11 @@ def mistake(label: dict, plan: dict) -> str | None:
 
 
 def install_problem(folder: Path, machine: list[str]) -> str | None:
-    cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
     with tempfile.TemporaryDirectory(prefix="score-") as home:
         # A build writes into the project's folder.
         copy = shutil.copytree(folder, Path(home, folder.name), symlinks=True)
         kept = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
-        options = {"env": kept | {"HOME": home, "XDG_CACHE_HOME": cache}, "cwd": copy}
+        options = {"env": kept | {"HOME": home}, "cwd": copy}
         done = gpusetup("install", "--for", ".", "--user", "--yes", "--json", *machine, **options)
         if done.returncode:
             answer = json.loads(done.stdout)

@@ -222,3 +222,24 @@ def test_a_framework_by_its_address(cu126, resolve):
     found = resolve(framework=framework, index=cu126.url)
     assert found.unlocked == (f"torch @ {url}",) and "torch" not in found
     assert (found["torchvision"], found[CUBLAS]) == ("0.24.1+cu126", "12.6.4.1")
+
+
+def test_an_archive_whose_build_fails_here_tells_its_needs_itself(public, resolve):
+    files = {
+        "PKG-INFO": "Metadata-Version: 1.1\nName: old\nVersion: 1\n",
+        "old.egg-info/requires.txt": "tool<2022\n\n[plots]\nabsent\n",
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "gone"\n',
+    }
+    public.add_source("old", "1", texts=files)
+    assert resolve(packages=["old"])["tool"] == "2021"
+
+
+def test_of_several_builds_of_one_module_one_stays(public, resolve):
+    public.add("opencv-python", "4")
+    public.add("opencv-python-headless", "3")
+    public.add("augment", "1", requires=["opencv-python-headless"])
+    found = resolve(packages=["augment", "opencv-python"])
+    assert [name for name in found if "opencv" in name] == ["opencv-python"]
+    assert "Left out opencv-python-headless" in found.said
+    found = resolve(packages=["opencv-python", "opencv-python-headless==3"])
+    assert [name for name in found if "opencv" in name] == ["opencv-python-headless"]

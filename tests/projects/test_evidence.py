@@ -148,3 +148,22 @@ def test_what_the_interface_lacks_is_found_beforehand(planned, folder, gpusetup)
         assert "train.py uses tf.contrib" in refusal["error"]
         assert "--cpu" in refusal["hint"] and "NVIDIA's" in refusal["hint"]
     assert gpusetup.json(*plan, "--cpu")["versions"]["framework"] == "1.15.5"
+
+
+@pytest.mark.parametrize(
+    ("packages", "bound"),
+    [("torch==1.3.1\ntorchtext", "torchtext<0.7"), ("torch\nlibrosa==0.7.2", "numba<0.49")],
+)
+def test_what_a_package_breaks_with_is_kept_out(planned, packages, bound):
+    assert bound in planned({"requirements.txt": packages}).python.prefer
+
+
+def test_an_extension_that_is_built_by_hand_is_named(planned):
+    files = {"a.py": "import torch", "align/setup.py": "setup()", "align/core.pyx": ""}
+    assert "align/setup.py" in planned(files).notes[0]
+
+
+def test_a_mirror_of_pytorchs_index_gives_its_build(planned):
+    mirror = "https://mirror.example.org/whl/cu118"
+    profile = planned({"requirements.txt": f"--extra-index-url {mirror}\ntorch==2.1.2"})
+    assert (profile.cuda.release, profile.python.index) == ("11.8", mirror)

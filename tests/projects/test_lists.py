@@ -88,7 +88,7 @@ def test_includes_and_constraints(project):
         ("tensorflow==2.4.0\ntensorflow-gpu==2.2.0", ANY, "tensorflow==2.2.0"),
         ("tensorflow==2.16.1", ANY, "tensorflow[and-cuda]==2.16.1"),
         ("tensorflow\nnumpy==1.18.5", ANY, "tensorflow==2.3.4"),
-        ("Keras==2.2.4", ANY, "tensorflow-gpu==1.13.2"),
+        ("Keras==2.2.4", ANY, "tensorflow-gpu==1.14.0"),
         ("tensorflow==2.12.0\njax==0.4.8", ANY, "tensorflow==2.12.0"),
         ("torch>=1.13", GTX_1080, "torch==2.7.1"),
         ("torchvision==0.15.2\ntensorboard", ANY, "torch==2.0.1"),

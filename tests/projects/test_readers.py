@@ -203,3 +203,13 @@ def test_a_mistake_is_named(planned, name, text, message):
 def test_a_guide_that_cannot_be_read_stops_nothing(planned):
     profile = planned({"requirements.txt": "torch==2.1.2", "README.md": b"\0\1\0\0\2"})
     assert profile.notes[0].startswith("Passed over README.md")
+
+
+def test_an_index_that_only_a_lock_or_uvs_settings_name_is_not_passed_over_in_silence(planned):
+    index = "https://lab.example.org/simple"
+    lock = f'[[package]]\nname = "mylib"\nversion = "1"\nsource = {{ registry = "{index}" }}'
+    [warning] = planned({"pyproject.toml": TORCH, "uv.lock": lock}).notes
+    assert f"mylib from {index}, which is not searched" in warning
+    profile = planned({"uv.toml": f'[[index]]\nurl = "{index}"'})
+    assert profile.python.sources.extra_index_urls == (index,)
+    assert not any("warning" in note for note in profile.notes)

@@ -22,15 +22,15 @@ class PackageIndex:
         self.days[wheel.name] = day
         return wheel
 
-    def add_source(self, name, version, *members):
+    def add_source(self, name, version, *members, texts=None):
         path = self.folder / name / f"{name}-{version}.tar.gz"
         path.parent.mkdir(parents=True, exist_ok=True)
-        about = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n".encode()
+        about = f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\n"
         with tarfile.open(path, "w:gz") as archive:
-            for member in ("PKG-INFO", *members):
+            for member, text in (texts or dict.fromkeys(("PKG-INFO", *members), about)).items():
                 info = tarfile.TarInfo(f"{name}-{version}/{member}")
-                info.size = len(about)
-                archive.addfile(info, io.BytesIO(about))
+                info.size = len(text)
+                archive.addfile(info, io.BytesIO(text.encode()))
         self.days[path.name] = "2018-01-01"
 
     def asked_for(self, name):

@@ -1,11 +1,8 @@
 """What the indexes have of a package for one Python, and since when. uv tells only by failing."""
 
 import datetime
-import io
 import re
-import tarfile
 import threading
-import zipfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -17,6 +14,7 @@ from packaging.version import Version
 from gpusetup.base.errors import Unreachable
 from gpusetup.base.versions import release_of
 from gpusetup.catalog.pylock import tag_ranks
+from gpusetup.catalog.source_metadata import member_names, requirements_in
 from gpusetup.fetch import index, settings
 from gpusetup.fetch.session import Session
 from gpusetup.model.profile import Python
@@ -93,10 +91,21 @@ class Availability:
         if self.is_compiled(name, str(newest.version)):
             return True
         if (url := newest.entry.url) not in self._compiles:
-            members = _members(index.read_page(self._session, url, self._stop)[1])
+            members = member_names(self._archive(newest))
             built = (member for member in members if not _NOT_BUILT.search(member))
             self._compiles[url] = any(map(_TO_COMPILE.search, built))
         return self._compiles[url]
+
+    def has_wheels(self, name: str) -> bool:
+        return any(each.is_wheel for each in self.usable(name, SpecifierSet()))
+
+    def requirements_of_source(self, name: str, version: str) -> list[str] | None:
+        offers = self.usable(name, SpecifierSet(f"=={version}"))
+        source = next((each for each in offers if not each.is_wheel), None)
+        return requirements_in(self._archive(source)) if source else None
+
+    def _archive(self, offer: Offer) -> bytes:
+        return index.read_page(self._session, offer.entry.url, self._stop)[1]
 
     def _find(self, name: str) -> Iterator[Offer]:
         """It asks only where uv would, so that a private name stays private."""
@@ -138,13 +147,3 @@ class Availability:
             return all(f"{self._release}.99" in each for each in floors)
         except InvalidSpecifier:
             return True
-
-
-def _members(archive: bytes) -> list[str]:
-    try:
-        if archive.startswith(b"PK"):
-            return zipfile.ZipFile(io.BytesIO(archive)).namelist()
-        with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
-            return opened.getnames()
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, OSError):
-        return []  # uv says what is wrong with it

@@ -8,13 +8,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpusetup.catalog.availability import Availability
-from gpusetup.catalog.public_files import TOOLS
 from gpusetup.catalog.pylock import Resolution
 from gpusetup.catalog.relaxing import Answer, Unresolvable, WheelResolver
 from gpusetup.catalog.requirement import names_in, parse
 from gpusetup.catalog.wheel_dates import versions_of
 from gpusetup.catalog.wheel_request import WheelQuery
-from gpusetup.catalog.wheel_wishes import CUDA_PACKAGES
+from gpusetup.catalog.wheel_wishes import CUDA_PACKAGES, UNDATED
 
 _CLASHES = "it cannot be installed together with the rest"
 
@@ -82,7 +81,7 @@ def _extended(required: Answer, question: WheelQuery, resolver: WheelResolver) -
     if lost or (question.python.resolve_before and request.before != settled.before):
         return _CLASHES
     now = _versions(resolution)
-    own = set(names_in(question.requirements)) - {*names_in(question.python.packages), *TOOLS}
+    own = set(names_in(question.requirements)) - {*names_in(question.python.packages), *UNDATED}
     moved = (name for name in had if now.get(name, had[name]) != had[name])
     if name := next((n for n in moved if n.startswith(CUDA_PACKAGES) or n in own), None):
         return f"it would change the framework's {name} to {now[name]}"

@@ -1,7 +1,7 @@
 """Asks uv again and again, giving up what stands in the way, the least first."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import replace
 
 from packaging.requirements import Requirement
@@ -11,6 +11,7 @@ from gpusetup.base.errors import Failure, Unreachable
 from gpusetup.base.units import listed
 from gpusetup.catalog.availability import Availability
 from gpusetup.catalog.pylock import Resolution
+from gpusetup.catalog.requirement import parse
 from gpusetup.catalog.wheel_dates import (
     from_first_day,
     with_first_days,
@@ -27,6 +28,8 @@ Answer = tuple[WheelQuery, Resolution]  # with the question that uv could answer
 _TOO_YOUNG = re.compile(
     r"`([\w.-]+)` was filtered by|([\w.-]+)[=<>]\S+\s+(?:was published after|has no publish time)"
 )
+_UNBUILT = re.compile(r"to (?:download and )?build `([\w.-]+)==([\w.!+]+)")
+_LACKED_TOOL = re.compile(r"No module named '(numpy|Cython|pybind11|cffi)'")
 
 
 class Unresolvable(Failure):
@@ -61,8 +64,11 @@ class WheelResolver:
     def _relaxed(self, request: WheelQuery) -> Answer:
         while not isinstance(result := _attempt(request), Resolution):
             too_young = {a or b for a, b in _TOO_YOUNG.findall(result)} - request.undated
-            unbuilt = set(re.findall(r"to (?:download and )?build `([\w.-]+)==", result))
-            if request.before and too_young:
+            failed = dict(_UNBUILT.findall(result))
+            unbuilt = set(failed)
+            if other := self._without_building(request, failed, result):
+                request = other
+            elif request.before and too_young:
                 if all(map(self.availability.lacks_dates, (*too_young, "pip"))):
                     request = replace(request, before=None)
                 else:
@@ -84,6 +90,24 @@ class WheelResolver:
                     _hint(self._profile, str(result)),
                 )
         return request, result
+
+    def _without_building(
+        self, request: WheelQuery, failed: Mapping[str, str], reason: str
+    ) -> WheelQuery | None:
+        """Another way to learn what a package needs, where its build has failed."""
+        for name, version in failed.items():
+            # One that is compiled, and has wheels in other versions, is better taken as a wheel.
+            if self.availability.is_compiled(name) and self.availability.has_wheels(name):
+                continue
+            if (name, version) not in request.known_needs:
+                needs = self.availability.requirements_of_source(name, version)
+                if needs is not None:
+                    usable = [text for text in needs if parse(text)]
+                    return replace(
+                        request, known_needs={**request.known_needs, (name, version): usable}
+                    )
+        lacking = {name.lower() for name in _LACKED_TOOL.findall(reason)} - request.build_tools
+        return replace(request, build_tools=request.build_tools | lacking) if lacking else None
 
     def _with_wheels_for(self, request: WheelQuery, names: Set[str]) -> WheelQuery:
         request = replace(_without_bounds(request, names), wheels_only=request.wheels_only | names)

@@ -18,6 +18,7 @@ from gpusetup.catalog.public_files import TOOLS, offering, public_files
 from gpusetup.catalog.pylock import Resolution, name_of_unlocked
 from gpusetup.catalog.relaxing import Answer, Unresolvable, WheelResolver
 from gpusetup.catalog.requirement import names_in, parse
+from gpusetup.catalog.same_modules import with_one_of_each
 from gpusetup.catalog.wheel_dates import as_of_project, missed_dates
 from gpusetup.catalog.wheel_request import WheelQuery
 from gpusetup.catalog.wheel_wishes import UNDATED, first_query, required_build
@@ -37,7 +38,8 @@ def resolve_wheels(profile: Profile) -> Resolution:
     else:
         (_, resolution), lines = _answer(profile, asked)
     _require_the_framework(profile, asked, resolution)
-    for line in (*lines, *_bounds_given_up(profile, resolution)):
+    resolution, about_builds = with_one_of_each(resolution, (*python.packages, *python.prefer))
+    for line in (*lines, *about_builds, *_bounds_given_up(profile, resolution)):
         log.say(line)
     # uv has filled these in, and fills them in again at the install.
     own = profile.framework.requirements if profile.framework else ()
@@ -81,6 +83,9 @@ def _answer(profile: Profile, asked: WheelQuery) -> tuple[Answer, list[str]]:
     """With lines that say what could not be had."""
     availability = Availability(asked.python)
     resolver = WheelResolver(profile, availability)
+    # With it, the stack's own setuptools can build a project's source archives.
+    if asked.python.resolve_before and availability.offers("wheel"):
+        asked = replace(asked, requirements=(*asked.requirements, "wheel"))
     asked = _with_add_ons_at_hand(asked, availability)
     request, from_conda = without_condas(asked, profile.conda.fallback, availability)
     if asked.python.resolve_before:

@@ -31,6 +31,7 @@ class SystemLibraries(NamedTuple):
     off_path: Sequence[str]
     cuda: Sequence[str]
     runtimes: Sequence[str]
+    never_imported: Sequence[str]
     stray_modules: Sequence[str]
     same_as: Mapping[str, Sequence[str]]
     needs: Mapping[str, Sequence[str]]

@@ -1,5 +1,6 @@
 """One question to uv's resolver."""
 
+import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -35,6 +36,10 @@ class WheelQuery:
     dates: Mapping[str, str] = field(default_factory=dict)
     # Constraints that hold while nothing pins that package.
     unless_pinned: tuple[Requirement, ...] = ()
+    # By name and version, what a source archive needs, so that it is not built to find out.
+    known_needs: Mapping[tuple[str, str], list[str]] = field(default_factory=dict)
+    # Packages that a setup.py imports without declaring them.
+    build_tools: frozenset[str] = frozenset()
 
     def asked_of(self, name: str) -> list[Requirement]:
         """What the profile itself says of a package. An override replaces all else."""
@@ -59,12 +64,15 @@ def ask_uv(request: WheelQuery) -> Resolution:
         arguments = _arguments(request, folder)
         arguments += [str(wheel_ties.write_project(tied, folder))] if tied else ["--no-sources"]
 
+        tools = _tools_folder(request, folder)
+
         def compile_to(output: Path, earlier: str, *more: str) -> Path:
             # uv keeps the versions that it finds in its output file, where it can.
             output.write_text(earlier, "utf-8")
             command = [*arguments, "--output-file", str(output), *more]
             try:
-                run_uv(command, index=index, named=named, input="\n".join(request.requirements))
+                wanted = "\n".join(request.requirements)
+                run_uv(command, index=index, named=named, input=wanted, import_path=tools)
             except Failure as failure:
                 raise type(failure)(wheel_ties.plainly(failure.message), failure.hint) from None
             return output
@@ -81,11 +89,33 @@ def ask_uv(request: WheelQuery) -> Resolution:
         return found
 
 
+def _tools_folder(request: WheelQuery, folder: Path) -> Path | None:
+    if not request.build_tools:
+        return None
+    command = ["pip", "install", "--python", sys.executable, "--target", str(folder / "tools")]
+    run_uv([*command, "--only-binary=:all:", *sorted(request.build_tools)])
+    return folder / "tools"
+
+
 def _arguments(request: WheelQuery, folder: Path) -> list[str]:
     arguments = ["pip", "compile", "--quiet", "--no-python-downloads", "--python", sys.executable]
     arguments += ["--python-version", release_of(request.python.version)]
     arguments += ["--python-platform", f"x86_64-manylinux_2_{NEWEST_GLIBC}"]
-    arguments += [f"--only-binary={name}" for name in sorted(request.wheels_only)]
+    # Else a build's own needs, being of that day, would have NumPy compiled for gpusetup's Python.
+    never_built = {"numpy"} if request.python.resolve_before else set()
+    arguments += [f"--only-binary={name}" for name in sorted(request.wheels_only | never_built)]
+    if request.known_needs:
+        known = [
+            {
+                "name": name,
+                "version": version,
+                "requires-dist": needs,
+                "provides-extra": _extras(needs),
+            }
+            for (name, version), needs in request.known_needs.items()
+        ]
+        (folder / "uv.toml").write_text(tomli_w.dumps({"dependency-metadata": known}), "utf-8")
+        arguments += ["--config-file", str(folder / "uv.toml")]
     if request.before:
         days = {name: f"{day}T00:00:00Z" for name, day in request.dates.items()}
         days |= dict.fromkeys(request.undated, "false")
@@ -103,3 +133,7 @@ def _arguments(request: WheelQuery, folder: Path) -> list[str]:
         (folder / f"{option}.txt").write_text("\n".join(lines), "utf-8")
         arguments += [f"--{option}", (folder / f"{option}.txt").as_uri()]
     return [*arguments, "-"]
+
+
+def _extras(needs: list[str]) -> list[str]:
+    return sorted(set(re.findall(r"""extra == ["']([\w.-]+)""", " ".join(needs))))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from packaging.requirements import Requirement
 
-from gpusetup.base.versions import release_of
+from gpusetup.base.versions import numbers, release_of
 from gpusetup.catalog.build_marks import build_tag, cuda_of_index, framework_file_in
 from gpusetup.catalog.locks import read_lock
 from gpusetup.catalog.public_files import TOOLS
@@ -13,7 +13,7 @@ from gpusetup.catalog.wheel_request import WheelQuery
 from gpusetup.model import defaults
 from gpusetup.model.frameworks import KINDS
 from gpusetup.model.lock import WHEELS
-from gpusetup.model.profile import Profile
+from gpusetup.model.profile import Profile, Python
 
 # Old ones cannot read today's indexes, or build on the Python that gpusetup runs on.
 UNDATED = frozenset({"pip", "setuptools", "wheel"})
@@ -35,6 +35,7 @@ def first_query(profile: Profile) -> WheelQuery:
     # 70 and later clash with the old `packaging` of old stacks; 81 ends pkg_resources.
     day = before or python.resolve_before
     hints = _parsed(["setuptools<70" if day and day < "2024-07" else "setuptools<81"])
+    tools = [r for r in _parsed(_tools_of_its_time(python, before)) if r.name not in bounded]
     hints += _parsed(row.companions if row else ())
     constraints = [*(framework.pins if framework else ())]
     constraints += [str(hint) for hint in hints if hint.name not in bounded]
@@ -59,8 +60,16 @@ def first_query(profile: Profile) -> WheelQuery:
         inherited,
         before,
         undated,
-        unless_pinned=tuple(add_ons),
+        unless_pinned=(*add_ons, *tools),
     )
+
+
+def _tools_of_its_time(python: Python, frameworks_day: str | None) -> list[str]:
+    """Later ones hide distutils.version, and refuse the loose requirements of old archives."""
+    day = min(python.resolve_before or "9999", frameworks_day or "9999")
+    if not python.resolve_before or day >= "2023-02" or numbers(python.version) >= (3, 11):
+        return []
+    return ["setuptools<59.6" if day < "2022-03" else "setuptools<66", "wheel<0.39"]
 
 
 def required_build(profile: Profile) -> str | None:

@@ -21,8 +21,12 @@ def run_uv(
     named: PackageSources = NO_SOURCES,
     online: bool = True,
     input: str | None = None,
+    import_path: Path | None = None,
 ) -> str:
-    """Returns uv's output. `index` is searched before the user's own, which `named` may replace."""
+    """Returns uv's output. `index` is searched before the user's own, which `named` may replace.
+
+    Builds can import from `import_path`.
+    """
     # Stray settings would install something other than the lock. Logins for indexes may stay.
     environment = {
         name: value
@@ -37,6 +41,7 @@ def run_uv(
         "UV_PYTHON_DOWNLOADS": "never",
         "NO_COLOR": "1",
     }
+    environment |= {"PYTHONPATH": str(import_path)} if import_path else {}
     environment |= network_variables(index, named) if online else {"UV_OFFLINE": "1"}
     if online and (named.no_index or _ignores_indexes()):
         arguments = [*arguments, "--no-index"]  # the one setting that has no variable

@@ -7,13 +7,13 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from gpusetup.base import files, folders, log
-from gpusetup.base.errors import Failure
+from gpusetup.base.errors import Failure, Unreachable
 from gpusetup.fetch import cache
 from gpusetup.fetch.sources import Sources
 from gpusetup.fetch.uv import run_uv
@@ -44,9 +44,10 @@ class Environment:
         sources: Sources | None = None,
         locked: Sequence[Artifact] = (),
         headers: Path | None = None,
+        day: str | None = None,
     ) -> None:
-        """`headers` is a prefix whose include/ and lib/ serve to build source archives."""
-        self._headers = headers
+        """Source archives are built with the prefix `headers`, and with the tools of `day`."""
+        self._headers, self._day = headers, day
         self._folder, self._online = folder, online
         self._sources, self._locked = sources or Sources(), locked
         same_disk = folder.stat().st_dev == folders.cache().stat().st_dev
@@ -60,11 +61,22 @@ class Environment:
             run_uv([*self._command, *built], online=False)
         if sources := [path for path in paths if path not in built]:
             with _compiling_against(self._headers):
-                self._build([*self._command, *sources])
+                try:
+                    run_uv([*self._command, "--no-build-isolation", *sources], online=False)
+                except Failure:  # one that needs other tools must not take the rest along
+                    for source in sources:
+                        self._build([*self._command, source])
 
     def install_unlocked(self, requirements: Sequence[str]) -> None:
         run = self._run_online if self._online else partial(run_uv, online=False)
-        run([*self._command, "-r", "-"], input="\n".join(requirements))
+        for requirement in requirements:
+            try:  # a setup.py may import the stack's NumPy or framework
+                run([*self._command, "--no-build-isolation", "-r", "-"], input=requirement)
+            except Unreachable:
+                raise
+            except Failure:
+                isolated = self._build_isolated if self._online else run
+                isolated([*self._command, "-r", "-"], input=requirement)
 
     def install_beside(self, wheel: Path, prefix: Path) -> None:
         """For this environment's Python, but into another tree."""
@@ -95,13 +107,29 @@ class Environment:
         return hashes
 
     def _build(self, command: list[str]) -> None:
-        """With the environment's own locked setuptools if that will do, else the index's tools."""
+        """Of the command's last word: with the stack's setuptools, else with the index's tools."""
         try:
             run_uv([*command, "--no-build-isolation"], online=False)
-        except Failure:
-            if not self._online:
+        except Failure as failure:
+            from gpusetup.fetch import loose_metadata as loose
+
+            if loose.is_refused_metadata(failure):
+                with tempfile.TemporaryDirectory(dir=folders.cache(), prefix="unpack-") as scratch:
+                    archive, python = Path(command[-1]), self._folder / "bin/python"
+                    wheel = loose.wheel_without_loose_requirements(archive, python, Path(scratch))
+                    run_uv([*command[:-1], str(wheel)], online=False)
+            elif self._online:
+                self._build_isolated(command)
+            else:
                 raise
-            self._run_online(command)
+
+    def _build_isolated(self, command: list[str], input: str | None = None) -> None:
+        """Today's Cython and setuptools reject many an old archive."""
+        if self._day:
+            with suppress(Failure):
+                self._run_online([*command, f"--exclude-newer={self._day}T00:00:00Z"], input)
+                return
+        self._run_online(command, input)
 
     def _run_online(self, command: list[str], input: str | None = None) -> str:
         """What a build needs comes from the profile's sources, as its packages do."""

@@ -63,13 +63,11 @@ def project_lock_path(project: Path) -> Path:
 
 
 def installed_for_project(request: Request) -> Recipe | None:
-    """The recipe of the stack that is asked for, else of the project's stack for CPU or GPU."""
     from gpusetup.projects.profile import project_stack_name
 
     assert request.project, "it is asked only of a project"
     path = request.project.expanduser().resolve()
-    stack_names = (project_stack_name(path, cpu) for cpu in (request.cpu, not request.cpu))
-    return next(filter(None, (read_recipe(_folder(request, name)) for name in stack_names)), None)
+    return read_recipe(_folder(request, project_stack_name(path)))
 
 
 def project_date(lock: Lock | None, installed: Recipe | None) -> str | None:

@@ -23,9 +23,11 @@ class PythonPackage(NamedTuple):
     @property
     def main_modules(self) -> list[str]:
         name = _letters(self.name)
+        stray = system_libraries().stray_modules
+        if self.name in system_libraries().never_imported:
+            return []
         if same := [module for module in self.modules if _letters(module) == name]:
             return same[:1]
-        stray = system_libraries().stray_modules
         real = [m for m in self.modules if not any(is_among(p, stray) for p in m.split("."))]
         real = [module for module in real if "." not in module] or real
         alike = [module for module in real if _letters(module.rpartition(".")[2]) in name]

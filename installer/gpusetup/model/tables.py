@@ -55,6 +55,7 @@ class FrameworkRelease(NamedTuple):
     lacking: tuple[str, ...] = ()  # later versions that cannot be had either
     for_cpu: tuple[str, ...] = ()  # what it needs without its CUDA extra, and does not ask for
     in_wheels: bool = False
+    links_driver: bool = False  # it cannot be imported on a machine without one
     bundled: bool = False  # CUDA is linked into the framework's own files
     bundled_on_own_index: bool = False  # so it is, or it lies beside them, in the builds there
     # From release notes, for a release that gpu_code.toml does not have: the capabilities with

@@ -52,8 +52,8 @@ def choose_release(
             allowed = narrowed
             if claim.is_firm:
                 possible = [each for each in possible if each in claim.versions]
-            else:
-                soft.append(claim.versions)
+        if not claim.is_firm:
+            soft.append(claim.versions)
     best = _current(name, allowed, day)
     reasons = [each[0].reason for each in effects if _mattered(*each, best, name, day)]
     if wanted.exact or list(known_versions(name))[-1] not in wanted.versions:
@@ -130,6 +130,8 @@ def _claims(
             yield Claim(_of_releases(name, rows), reason)
         if with_wheels := pythons.pythons_with_wheels(each):
             yield Claim(_running_on(name, with_wheels), reason)
+    rows = [row for row in tables.framework_releases(name) if not row.links_driver]
+    yield Claim(_of_releases(name, rows), Reason("", "it is the first that gpusetup can prove"))
 
 
 def _mattered(

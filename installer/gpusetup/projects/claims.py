@@ -100,6 +100,21 @@ def from_hints(framework: str, hints: Sequence[Needs], day: str | None) -> Itera
             yield Claim(allowed, Reason(file, f"{file} {says}"))
 
 
+def cap_for(package: str, framework_version: str) -> Requirement | None:
+    """On an add-on whose metadata would let a resolver take one that is too new."""
+    released = [each.version for each in knowledge.past_releases(package)]
+    fitting = [
+        number
+        for number, version in enumerate(released)
+        if any(
+            framework_version in r for r in _working_with(package, SpecifierSet(f"=={version}.*"))
+        )
+    ]
+    if knowledge.works_with(package) and fitting and fitting[-1] + 1 < len(released):
+        return Requirement(f"{package}<{released[fitting[-1] + 1]}")
+    return None
+
+
 def used_names(code: SourceCode) -> list[tuple[str, list[str]]]:
     """Those that most files use first, and those that nothing can stand in for before them."""
     changes = knowledge.api_changes()

@@ -58,6 +58,14 @@ def _from_history_or_pins(
     if pins and pins.day > date.today().isoformat():
         pins = None
     work = last_work(project.root)
+    if (project.root / ".git/shallow").exists():
+        project.needs.notes.append(
+            "This clone is shallow. `git fetch --unshallow` dates it better."
+        )
+    elif work is None and project.code.importers and (project.root / ".git").exists():
+        project.needs.notes.append(
+            "git tells nothing of this code's history, so it is not dated by it."
+        )
     if work is None or (
         pins and not work.is_certain and days_after(pins.day, LONGEST_GAP) < work.day
     ):

@@ -13,7 +13,7 @@ MAX_ENTRIES = 200_000
 MAX_ENTRIES_IN_A_FOLDER = 10_000
 
 _OF_INTEREST = re.compile(
-    r"\.(py|pyx|ipynb|txt|in|toml|cfg|lock|ya?ml|md|rst)$|dockerfile|^pipfile|^readme", re.I
+    r"\.(py|pyx|cu|ipynb|txt|in|toml|cfg|lock|ya?ml|md|rst)$|dockerfile|^pipfile|^readme", re.I
 )
 _PASSED_OVER = {"__pycache__", "node_modules", "site-packages", "dist-packages", "wandb"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}

@@ -46,6 +46,11 @@ def works_with(package: str) -> Mapping[str, str]:
     return dict(read_table("ecosystem")["works_with"].get(package, {}))
 
 
+def unstated_bounds(package: str) -> Mapping[str, list[str]]:
+    """By the version from which it no longer needs them, its bounds on other packages."""
+    return dict(read_table("ecosystem")["unstated"].get(package, {}))
+
+
 def shares_frameworks_version(package: str) -> bool:
     return package in read_table("ecosystem")["same_version"]
 

@@ -57,6 +57,7 @@ class Needs:
     is_package: bool = False
     is_complete: bool = True  # False where only running the file would tell all
     day: str | None = None  # on which its versions were current, if it says
+    locked_from: dict[str, str] = field(default_factory=dict)  # in a lock: each package's index
     mentions: list[str] = field(default_factory=list)  # other lists that it says to install
     # By framework, the versions that its prose names. Any of them will do.
     stated: dict[str, list[SpecifierSet]] = field(default_factory=dict)

@@ -9,11 +9,13 @@ from packaging.requirements import Requirement
 from gpusetup.base.errors import BadInput, redact
 from gpusetup.base.units import listed
 from gpusetup.catalog.cuda_users import is_replaced_by_build
-from gpusetup.catalog.requirement import names_in
+from gpusetup.catalog.requirement import exact_version, names_in
 from gpusetup.model.frameworks import FRAMEWORKS, KINDS
 from gpusetup.model.profile import Conda, Profile
 from gpusetup.projects import knowledge
 from gpusetup.projects.choosing import clashes, release_row
+from gpusetup.projects.claims import cap_for
+from gpusetup.projects.families import framework_needed_by
 from gpusetup.projects.frameworks import without_builds
 from gpusetup.projects.needs import Needs
 from gpusetup.projects.package_sources import with_sources
@@ -38,6 +40,7 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
     others, to_compile = _installable(base, others, needs, notes)
     bounds = [*others, *(each for each in constraints if each.name not in own)]
     bounds = [each for each in bounds if not knowledge.is_listed(each.name, "unwanted")]
+    bounds += _caps_on_add_ons(base, others, bounds)
     if broken := clashes(bounds, base):
         notes.append(f"Loosened, as {title_of(base)} breaks with: {listed(broken)}.")
     locked = {each.name for each in constraints if each.url}
@@ -91,6 +94,23 @@ def title_of(profile: Profile) -> str:
     if framework := profile.framework:
         return f"{FRAMEWORKS[framework.name]} {framework.version}"
     return f"CUDA {profile.cuda.release}" if profile.cuda else "Python"
+
+
+def _caps_on_add_ons(
+    base: Profile, packages: Sequence[Requirement], bounds: Sequence[Requirement]
+) -> list[Requirement]:
+    if (framework := base.framework) is None:
+        return []
+    own = (each.name for each in packages if framework_needed_by(each.name) == framework.name)
+    return [
+        cap
+        for name in dict.fromkeys(own)
+        if (cap := cap_for(name, framework.version))
+        if not any(b.name == name and (b.url or exact_version(b)) for b in bounds)
+        if not any(
+            b.name == name and (b.specifier & cap.specifier).is_unsatisfiable() for b in bounds
+        )
+    ]
 
 
 def _about_frameworks(

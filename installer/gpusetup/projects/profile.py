@@ -60,7 +60,7 @@ def profile_for_project(path: Path, target: Target, cpu: bool, date: str | None 
     profile = _dated(profile, dated)
     return replace(
         profile,
-        name=project_stack_name(path, cpu),
+        name=project_stack_name(path),
         description=f"{title_of(profile)} for {project.root.name}",
         source=path,
         evidence=(*profile.evidence, *why_added),
@@ -68,7 +68,7 @@ def profile_for_project(path: Path, target: Target, cpu: bool, date: str | None 
     )
 
 
-def project_stack_name(path: Path, cpu: bool) -> str:
+def project_stack_name(path: Path) -> str:
     """Two folders of one name get different stacks, as do two lists in one folder."""
     folder = path if path.is_dir() else path.parent
     usual = path == folder or path.name.lower() in FILE_NAMES[:4]

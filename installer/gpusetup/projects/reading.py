@@ -8,11 +8,11 @@ from pathlib import Path
 from gpusetup.base.errors import BadInput
 from gpusetup.base.units import listed
 from gpusetup.base.user_text import read_text
-from gpusetup.catalog.requirement import exact_version
 from gpusetup.projects import lists
 from gpusetup.projects.extras import take_extras
 from gpusetup.projects.file_tree import FileTree, list_files
 from gpusetup.projects.local_folders import read_folders
+from gpusetup.projects.locked import apply_lock
 from gpusetup.projects.needs import Needs, PackageFolder
 from gpusetup.projects.readers.code import SourceCode, read_code
 from gpusetup.projects.readers.conda_specs import CUDA_PACKAGES, add_conda_packages
@@ -69,7 +69,7 @@ def read_evidence(path: Path) -> Project:
         if lock := next(
             (f for f in locks if _LOCKS.get(f.name.lower()) == path.name.lower()), None
         ):
-            _apply_lock(project.needs, lists.read_list(lock, path.parent))
+            apply_lock(project.needs, lists.read_list(lock, path.parent))
     needs = project.needs
     if needs.is_package and not any(each.path == project.root for each in needs.folders):
         needs.folders.insert(0, PackageFolder(project.root))
@@ -97,7 +97,7 @@ def _read_folder(tree: FileTree) -> Project:
     nested = [each for each in taken if each.is_package and "/" in each.file]
     needs.folders += [PackageFolder((root / each.file).parent) for each in nested]
     if lock:
-        _apply_lock(needs, lists.read_list(root / present[lock], root))
+        apply_lock(needs, lists.read_list(root / present[lock], root))
     if rivals:
         files = listed([each.file for each in rivals])
         needs.notes.insert(0, f"Took the packages of {needs.file}, not those of {files}.")
@@ -108,7 +108,7 @@ def _read_folder(tree: FileTree) -> Project:
         )
     if not tree.is_whole:
         needs.notes.append("The project has too many files to read them all.")
-    needs.notes += unread
+    needs.notes += [*unread, *_own_builds(tree, needs)]
     return Project(root, needs, [*rivals, *guides], read_code(tree))
 
 
@@ -154,27 +154,19 @@ def _further_list(
     return [main] if (main := lists.main_list(read)) else []
 
 
-def _apply_lock(needs: Needs, lock: Needs) -> None:
-    """A lock wins over a range, unless the range has moved on since and left it behind."""
-    ranges = [each for each in needs.requirements if each.specifier and not each.marker]
-    by_name = {each.name: each.specifier for each in ranges}
-    stale = [
-        each
-        for each in lock.constraints
-        if each.name in by_name and not each.marker and (version := exact_version(each))
-        if not by_name[each.name].contains(version, prereleases=True)
+def _own_builds(tree: FileTree, needs: Needs) -> Iterator[str]:
+    """Extensions with a setup.py of their own, which a guide has people build by hand."""
+    folders = {file.rpartition("/")[0] for file in tree.files if file.endswith((".pyx", ".cu"))}
+    scripts = (f for f in tree.files if f.endswith("/setup.py") and not lists.is_aside(f))
+    built = {each.path for each in needs.folders}
+    left = [
+        script
+        for script in scripts
+        if (tree.root / script).parent not in built
+        if any(f"{folder}/".startswith(script.removesuffix("setup.py")) for folder in folders)
     ]
-    if stale := [each for each in stale if each.name not in {o.name for o in needs.overrides}]:
-        needs.notes.append(f"{lock.file} is out of date, so {listed(stale)} was not kept.")
-    locked = [each for each in lock.constraints if each not in stale and each.name != needs.name]
-    names = {each.name for each in locked}
-    addressed = {each.name for each in (*needs.requirements, *needs.constraints) if each.url}
-    # A lock from before a package got a source of its own must not send it back to the index.
-    locked = [each for each in locked if each.url or each.name not in addressed]
-    kept = {each.name for each in locked}
-    needs.constraints = [*(each for each in needs.constraints if each.name not in kept), *locked]
-    needs.origins |= dict.fromkeys(names, lock.file)
-    needs.day = lock.day
+    if left:
+        yield f"Not built, as no list names it: {listed(left)}. Its README should say how."
 
 
 def _take_conda_names(needs: Needs, path: Path) -> None:

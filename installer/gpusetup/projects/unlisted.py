@@ -10,6 +10,7 @@ from gpusetup.model.frameworks import KINDS
 from gpusetup.model.profile import Reason
 from gpusetup.projects import claims, knowledge
 from gpusetup.projects.families import family_of, is_framework
+from gpusetup.projects.needs import Needs
 from gpusetup.projects.reading import Project
 
 MAX_IMPORTS = 200
@@ -98,6 +99,7 @@ def _add_bounds(project: Project) -> None:
     for name, files in claims.used_names(project.code):
         change = changes[name]
         found.append((files[0], Requirement(f"{change.package}{change.versions}")))
+    found += [(needs.origin(name), bound) for name, bound in _unstated(needs)]
     floors = {each.name: each.specifier for each in needs.requirements}
     for file, each in found:
         if each.name in settled or is_framework(each.name) or not each.specifier or each.url:
@@ -108,14 +110,26 @@ def _add_bounds(project: Project) -> None:
             needs.origins[each.name] = file
 
 
+def _unstated(needs: Needs) -> Iterator[tuple[str, Requirement]]:
+    """What a package in its listed versions breaks without, and its metadata leaves out."""
+    listed_names = {each.name for each in needs.requirements}
+    for each in (
+        each for each in (*needs.requirements, *needs.constraints) if each.name in listed_names
+    ):
+        for mended_in, bounds in knowledge.unstated_bounds(each.name).items():
+            if mended_in == "never" or (each.specifier & f">={mended_in}").is_unsatisfiable():
+                yield from ((each.name, Requirement(text)) for text in bounds)
+
+
 def _in_step(package: str) -> tuple[str, ...]:
     return (package,) if knowledge.asked_for(package) else ()
 
 
 def _importable(module: str) -> str:
-    """Its top level, or its first two where the top is a namespace that packages share."""
-    two = ".".join(module.split(".")[:2])
-    return two if two in knowledge.packages_by_module() else module.partition(".")[0]
+    """Its top level, unless the table gives a part of that another package."""
+    deeper = (".".join(module.split(".")[:depth]) for depth in (3, 2))
+    known = (each for each in deeper if each in knowledge.packages_by_module())
+    return next(known, module.partition(".")[0])
 
 
 def _packages_of(module: str) -> list[str]:

@@ -47,8 +47,12 @@ class ImportsStep(LenientStep):
         folders.cache().mkdir(parents=True, exist_ok=True)
         scratch = work.journal.scratch(folders.cache())
         importer = Importer(self._stack.python, clean_environment(scratch) | CPU_ONLY, scratch)
+        named = set()
         for module, failure in importer.failures(self._modules(packages)).items():
             line = error_line(failure.error)
+            if (fault := (module.partition(".")[0], line)) in named:
+                continue
+            named.add(fault)
             need = outside_need(line)
             if failure.timed_out or need:
                 why = "it did not finish in time" if failure.timed_out else f"it needs {need}"

@@ -64,6 +64,8 @@ class FolderBuild:
         self._call("build")
         if not (wheel := next(self._scratch.glob("*.whl"), None)):
             raise Failure("its build made no wheel")
+        if (self._scratch / "copied").exists():
+            log.say(f"{self._folder.path} is installed as a copy: its build has no editable mode.")
         if (self._scratch / "not-editable").exists():
             return _editable(wheel, self._package_root())
         return wheel

@@ -59,7 +59,8 @@ class FrameworkStep(TreeStep):
         run_program([base, "-I", "-B", "-m", "venv", "--without-pip", prompt, self.folder])
         sources, waiting = work.fetcher.sources, self.artifacts()
         online, headers = not sources.offline, self._headers()
-        environment = wheels.Environment(self.folder, online, sources, waiting, headers)
+        day = python.resolve_before if (python := self.layout.profile.python) else None
+        environment = wheels.Environment(self.folder, online, sources, waiting, headers, day)
         work.fetcher.unpacked(wheel for wheel in waiting if not wheel.is_cuda)
         if work.fetcher.is_unpacking:
             environment.link([wheel for wheel in waiting if not wheel.is_cuda])

@@ -68,7 +68,12 @@ class ProofStep(Step):
         folders.cache().mkdir(parents=True, exist_ok=True)
         scratch = work.journal.scratch(folders.cache())
         result = self._probe(stack, scratch)
-        if stack.framework:
+        if result.get("needs_driver"):
+            title = FRAMEWORKS[stack.framework or ""]
+            work.notes.append(
+                f"This {title} starts only with NVIDIA's driver, so it is not proven."
+            )
+        elif stack.framework:
             _require_computation(stack, result)
         for name, loaded in result["libraries"].items():
             work.notes += _judge_library(stack, name, loaded)

@@ -49,6 +49,8 @@ def _requirements(data: Mapping[str, Any], folder: Path, needs: Needs) -> Iterat
         if (place := package.get("directory")) and "marker" not in package:
             needs.folders.append(PackageFolder((folder / place["path"]).resolve()))
             continue
+        if index := package.get("index") or package.get("source", {}).get("registry"):
+            needs.locked_from[package["name"]] = str(index)
         address = _address(package, folder)
         text = f"{package['name']} @ {address}" if address else ""
         text = text or f"{package['name']}=={package['version']}"

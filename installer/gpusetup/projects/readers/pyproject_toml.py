@@ -17,7 +17,11 @@ from gpusetup.projects.readers.uv_sources import add_uv_sources, entries_of
 
 
 def read_pyproject(path: Path, needs: Needs) -> None:
-    get = partial(lookup, read_toml(path), path)
+    data = read_toml(path)
+    get = partial(lookup, data, path)
+    if (settings := path.with_name("uv.toml")).is_file():  # it takes the place of [tool.uv]'s
+        uv = get("tool.uv", dict) | read_toml(settings)
+        data["tool"] = get("tool", dict) | {"uv": uv}
     if name := get("project.name", str) or get("tool.poetry.name", str):
         needs.name = canonicalize_name(name)
     needs.set_python(get("project.requires-python", str), path)

@@ -78,6 +78,9 @@ def main():  # type: () -> None
     action, kind, folder, name = sys.argv[1:5]
     sys.path[:0] = [os.path.abspath(path) for path in sys.argv[5:]]
     backend = None if is_early_setuptools(name) else load(name)
+    if backend and kind == "editable" and not hasattr(backend, "build_editable"):
+        kind = "wheel"
+        open(folder + "/copied", "w").close()
     if action == "requires":
         hook = getattr(backend, "get_requires_for_build_" + kind, list)
         requires = hook() if backend else ["wheel"]  # type: list[str]

@@ -56,7 +56,12 @@ def version_of(name, library):  # type: (str, ctypes.CDLL) -> list[int] | None
 def main():  # type: () -> None
     result = {}  # type: dict[str, object]
     if sys.argv[1] != "-":
-        result["version"], result["product"] = globals()["with_" + sys.argv[1]]()
+        try:
+            result["version"], result["product"] = globals()["with_" + sys.argv[1]]()
+        except ImportError as error:
+            if "libcuda.so.1: cannot open" not in str(error):
+                raise
+            result["needs_driver"] = True
     result["libraries"] = {name: load(name) for name in sys.argv[2:]}
     print("\n" + json.dumps(result), flush=True)
     os._exit(0)  # a framework takes long to shut down
