@@ -18,6 +18,8 @@ def statements():
         for path in sorted(folder.iterdir()):
             if path.name.startswith(NOT_THE_PROJECT):
                 continue
+            if path.name == "predict.py" and Path("cog.yaml").exists():
+                continue  # it runs only in Replicate's container
             if (path / "__init__.py").exists():
                 yield path, ast.parse("import " + path.name).body[0]
             elif path.suffix == ".py":

@@ -88,3 +88,14 @@ def test_the_stack_stays_and_fails_until_it_is_mended(gpusetup, tmp_path):
     assert gpusetup.json("install")["changed"] is False
     gpusetup("undo", "--yes")
     assert gpusetup.json("list")["stacks"] == []
+
+
+@pytest.mark.stack
+def test_an_archive_with_a_requirement_that_uv_refuses(gpusetup, tmp_path):
+    profile = tmp_path / "rl.toml"
+    profile.write_text(
+        '[python]\nversion = "3.8"\npackages = ["gym==0.21.0"]\n'
+        'resolve_before = "2021-11-01"\nimport_packages = true\n'
+    )
+    gpusetup("install", "--profile", profile)
+    assert "gym==0.21.0" in gpusetup("run", "--", "pip", "list", "--format=freeze").stdout

@@ -197,7 +197,12 @@ def test_a_readme_cannot_bring_in_a_stranger(planned):
 )
 def test_a_mistake_is_named(planned, name, text, message):
     with pytest.raises(BadInput, match=f"{name}.*{message}"):
-        planned({"pyproject.toml": TORCH, name: text})
+        planned(({"pyproject.toml": TORCH} if name == "uv.lock" else {}) | {name: text})
+
+
+def test_a_mistake_in_a_second_list_is_a_warning(planned):
+    profile = planned({"requirements.txt": "torch", "setup.py": "setup()", "setup.cfg": "a = 1"})
+    assert profile.notes[0].startswith("warning: passed over setup.cfg")
 
 
 def test_a_guide_that_cannot_be_read_stops_nothing(planned):

@@ -206,7 +206,10 @@ def _blamed_bound(request: WheelQuery, reason: str) -> Requirement | None:
         for bound in request.bounds
         if (match := re.search(rf"(?<![\w.-]){re.escape(bound.name)}[\[{{=<>!~]", required))
     }
-    return places[min(places)] if places else None
+    blamed = [places[place] for place in sorted(places)]
+    # A pin on what another package needs is mostly just what came along with it.
+    needed = re.findall(r"depends\s+on\s+([\w.-]+)", reason)
+    return next((bound for bound in blamed if bound.name in needed), next(iter(blamed), None))
 
 
 def _without_bounds(request: WheelQuery, names: Set[str]) -> WheelQuery:

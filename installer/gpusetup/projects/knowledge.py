@@ -91,6 +91,10 @@ def packages_by_module() -> Mapping[str, list[str]]:
     return same | dict(read_table("imports")["packages"])
 
 
+def conda_packages_by_module() -> Mapping[str, str]:
+    return dict(read_table("imports")["from_conda"])
+
+
 def names(key: str) -> Mapping[str, str]:
     """A table of packages.toml that gives one name for another."""
     return dict(read_table("packages")[key])

@@ -27,8 +27,13 @@ def read_folders(needs: Needs, root: Path) -> None:
         if not any((path / name).is_file() for name in PACKAGE_FILES):
             needs.notes.append(_not_a_package(path, root))
             continue
+        extras = [extra for each in same for extra in each.extras]
+        if path == root and needs.is_package:  # its files have been read
+            take_extras(needs, extras)
+            done[path] = same[0]
+            continue
         package = read_package(path, root)
-        take_extras(package, [extra for each in same for extra in each.extras])
+        take_extras(package, extras)
         if path != root and not package.is_complete:
             needs.locations.append(same[0].location)  # the resolver asks its build
             continue

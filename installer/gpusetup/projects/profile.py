@@ -158,7 +158,9 @@ def _with_no_framework(
         base = replace(base, evidence=tuple(Reason(needs.file, r.says) for r in base.evidence))
         return _with_python(base, needs, project, date) if needs.python else base
     raise BadInput(
-        f"{path} names none of {all_titles('and')}, in a list of packages or in its code.",
+        " ".join(
+            [f"{path} names none of {all_titles('and')}, in a list or in its code.", *needs.notes]
+        ),
         "Add the one that the project uses to its requirements.txt, or name another list with "
         "-r FILE.",
     )

@@ -10,6 +10,7 @@ from gpusetup.base.units import listed
 from gpusetup.base.user_text import read_text
 from gpusetup.projects import lists
 from gpusetup.projects.extras import take_extras
+from gpusetup.projects.families import family_of
 from gpusetup.projects.file_tree import FileTree, list_files
 from gpusetup.projects.local_folders import read_folders
 from gpusetup.projects.locked import apply_lock
@@ -84,8 +85,8 @@ def _read_folder(tree: FileTree) -> Project:
     root, present = tree.root, {file.lower(): file for file in reversed(tree.files)}
     lock = next((n for n, locked in _LOCKS.items() if n in present and locked in present), None)
     order = sorted(FILE_NAMES, key=lambda name: name != _LOCKS.get(lock or ""))
-    found = [lists.read_list(root / present[name], root) for name in order if name in present]
     unread: list[str] = []
+    found = _read_lists(root, [present[name] for name in order if name in present], unread)
     guides = list(_read_guides(tree, unread))
     if not lock and "requirements.txt" not in present:
         found += _further_list(tree, guides, found, unread)
@@ -110,6 +111,19 @@ def _read_folder(tree: FileTree) -> Project:
         needs.notes.append("The project has too many files to read them all.")
     needs.notes += [*unread, *_own_builds(tree, needs)]
     return Project(root, needs, [*rivals, *guides], read_code(tree))
+
+
+def _read_lists(root: Path, files: Sequence[str], unread: list[str]) -> list[Needs]:
+    """A mistake in one stops the plan, unless an earlier one has named the framework."""
+    found: list[Needs] = []
+    for file in files:
+        try:
+            found.append(lists.read_list(root / file, root))
+        except BadInput as error:
+            if not any(family_of(each.name) for needs in found for each in needs.requirements):
+                raise
+            unread.append(f"warning: passed over {file}: {error.message}")
+    return found
 
 
 def _is_rival(other: Needs, main: Needs | None, is_locked: bool) -> bool:

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
 from packaging.requirements import Requirement
 
 from gpusetup.base.units import listed
+from gpusetup.catalog.requirement import exact_version
 from gpusetup.model.frameworks import KINDS
 from gpusetup.model.profile import Reason
 from gpusetup.projects import claims, knowledge
@@ -34,6 +37,8 @@ def add_unlisted(project: Project, framework: str | None) -> tuple[list[str], li
             added[each.name] = needs.origins[each.name] = needs.origins.get(each.name) or file
             needs.requirements.append(each)
     needs.conda += [spec for hint in project.hints for spec in hint.conda]
+    on_conda = knowledge.conda_packages_by_module()
+    needs.conda += [on_conda[m] for m in on_conda if m in map(_importable, project.code.imports)]
     _add_bounds(project)
     if not added:
         return [], []
@@ -43,7 +48,7 @@ def add_unlisted(project: Project, framework: str | None) -> tuple[list[str], li
 
 def missing_imports(project: Project) -> list[str]:
     """Modules that no package of the stack is known to have."""
-    have = {each.name for each in project.needs.requirements}
+    have = {*(each.name for each in project.needs.requirements), *project.needs.conda}
     missing = []
     for module in dict.fromkeys(map(_importable, project.code.imports)):
         if known := knowledge.packages_by_module().get(module):
@@ -85,29 +90,27 @@ def _candidates(project: Project, has_list: bool) -> Iterator[tuple[str, Require
 
 
 def _add_bounds(project: Project) -> None:
-    """On packages whose version no list has settled: from guides first, then from the code."""
+    """From guides first, then from the code, then from what those versions break with."""
     needs, changes = project.needs, knowledge.api_changes()
-    settled = {
-        each.name
-        for each in (*needs.requirements, *needs.constraints)
-        if each.url or re.search("[=~]=|<", str(each.specifier))
-    }
-    found = [(hint.file, each) for hint in project.hints for each in hint.constraints]
-    found += [(hint.file, each) for hint in project.hints for each in hint.requirements]
-    # A guide's pin on an add-on holds only with the release that the guide names.
-    found = [(file, each) for file, each in found if each.name not in _in_step(each.name)]
-    for name, files in claims.used_names(project.code):
-        change = changes[name]
-        found.append((files[0], Requirement(f"{change.package}{change.versions}")))
-    found += [(needs.origin(name), bound) for name, bound in _unstated(needs)]
-    floors = {each.name: each.specifier for each in needs.requirements}
-    for file, each in found:
-        if each.name in settled or is_framework(each.name) or not each.specifier or each.url:
+    for hint in project.hints:
+        # A guide's pin on an add-on holds only with the release that the guide names.
+        stated = (*hint.constraints, *hint.requirements)
+        _bound(needs, [(hint.file, each) for each in stated if not knowledge.asked_for(each.name)])
+    used = ((files[0], changes[name]) for name, files in claims.used_names(project.code))
+    _bound(needs, [(file, Requirement(f"{api.package}{api.versions}")) for file, api in used])
+    _bound(needs, [(needs.origin(name), bound) for name, bound in _unstated(needs)])
+
+
+def _bound(needs: Needs, bounds: list[tuple[str, Requirement]]) -> None:
+    """Each comes with its file. One counts where nothing has pinned or ruled it out yet."""
+    for file, bound in bounds:
+        if is_framework(bound.name) or not bound.specifier or bound.url:
             continue
-        if not (each.specifier & floors.get(each.name, "")).is_unsatisfiable():
-            settled.add(each.name)
-            needs.constraints.append(each)
-            needs.origins[each.name] = file
+        same = [r for r in (*needs.requirements, *needs.constraints) if r.name == bound.name]
+        together = reduce(and_, (each.specifier for each in same), bound.specifier)
+        if not (any(r.url or exact_version(r) for r in same) or together.is_unsatisfiable()):
+            needs.constraints.append(bound)
+            needs.origins[bound.name] = file
 
 
 def _unstated(needs: Needs) -> Iterator[tuple[str, Requirement]]:
@@ -119,10 +122,6 @@ def _unstated(needs: Needs) -> Iterator[tuple[str, Requirement]]:
         for mended_in, bounds in knowledge.unstated_bounds(each.name).items():
             if mended_in == "never" or (each.specifier & f">={mended_in}").is_unsatisfiable():
                 yield from ((each.name, Requirement(text)) for text in bounds)
-
-
-def _in_step(package: str) -> tuple[str, ...]:
-    return (package,) if knowledge.asked_for(package) else ()
 
 
 def _importable(module: str) -> str:

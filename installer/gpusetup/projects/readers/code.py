@@ -109,7 +109,7 @@ def _cells(notebook: str) -> str:
 def _scan(text: str, file: str, own: _OwnModules, code: SourceCode) -> None:
     for quotes in ('"""', "'''"):
         text = "".join(text.split(quotes)[::2])
-    text = "\n" + text
+    text = "\n" + text.replace("\r", "\n")
     tops, aliases = set(), {}
     used: dict[str, str] = {}  # each dotted name, with how the file writes it
     for statement in dict.fromkeys(_import_statements(text)):

@@ -35,9 +35,10 @@ def entries_of(by_name: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]
 
 
 def address_in(entry: Mapping[str, Any], folder: Path) -> str | None:
-    """Of a table with `git`, `url`, `file` or `path`, as uv and Pipenv write them."""
+    """Of a table with `git`, `url`, `file` or `path`, as uv, PDM and Pipenv write them."""
     if "git" in entry:
-        revision = next((entry[key] for key in ("rev", "tag", "branch", "ref") if key in entry), "")
+        keys = ("rev", "revision", "tag", "branch", "ref")
+        revision = next((entry[key] for key in keys if key in entry), "")
         address = "git+" + str(entry["git"]).removeprefix("git+")
         address += f"@{revision}" if revision else ""
     elif place := str(entry.get("url") or entry.get("file") or entry.get("path") or ""):
