@@ -250,3 +250,8 @@ def test_of_two_pins_that_conflict_the_dependency_gives_way(public, resolve):
     public.add("app", "2", requires=["tool>=2022"])
     found = resolve(packages=["app", "tool"], prefer=["app==2", "tool==2020"])
     assert (found["app"], found["tool"]) == ("2", "2025")
+
+
+def test_a_floor_on_setuptools_does_not_bring_one_without_pkg_resources(public, resolve):
+    public.add("setuptools", "82.0.0", "2025-07-01")
+    assert resolve(packages=["setuptools>=40"])["setuptools"] == LOCKED["setuptools"]

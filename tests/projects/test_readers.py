@@ -188,6 +188,7 @@ def test_a_readme_cannot_bring_in_a_stranger(planned):
     ("name", "text", "message"),
     [
         ("uv.lock", "[[package]]\nversion = 1", "not a valid lock"),
+        ("requirements.txt", "a @ http://[x", "is not a requirement"),
         ("setup.cfg", "install_requires = torch", "is not valid"),
         ("Pipfile", "packages = 3", "packages must be a table"),
         ("pyproject.toml", '[tool.poetry.dependencies]\ntorch = "new"', "entry for torch"),

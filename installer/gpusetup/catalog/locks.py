@@ -61,7 +61,12 @@ def inputs_digest(profile: Profile, part: str) -> str:
             asked += [framework.resolve_before]
         if python.sources != NO_SOURCES:
             asked += [{key: value for key, value in vars(python.sources).items() if value}]
-        later_keys = (python.resolve_before, python.optional, python.overrides)
+        # With nothing added, the framework's own lock serves a project of any day.
+        later_keys = (
+            python.resolve_before if python.packages else None,
+            python.optional,
+            python.overrides,
+        )
         if any(later_keys) or profile.conda.fallback:
             asked += [*later_keys, profile.conda.fallback]
     return hashlib.sha256(without_secrets(json.dumps(asked)).encode()).hexdigest()[:16]

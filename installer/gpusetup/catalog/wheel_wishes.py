@@ -35,10 +35,10 @@ def first_query(profile: Profile) -> WheelQuery:
     # 70 and later clash with the old `packaging` of old stacks; 81 ends pkg_resources.
     day = before or python.resolve_before
     hints = _parsed(["setuptools<70" if day and day < "2024-07" else "setuptools<81"])
-    tools = [r for r in _parsed(_tools_of_its_time(python, before)) if r.name not in bounded]
+    tools = [r for r in _parsed(_tools_of_its_time(python, before)) if _agrees(r, said)]
     hints += _parsed(row.companions if row else ())
     constraints = [*(framework.pins if framework else ())]
-    constraints += [str(hint) for hint in hints if hint.name not in bounded]
+    constraints += [str(hint) for hint in hints if _agrees(hint, said)]
     # Given up, an address would make way for the index's package of that name.
     constraints += [str(bound) for bound in bounds if bound.url]
     inherited = {name: v for name, v in _parents_versions(profile).items() if name not in bounded}
@@ -61,6 +61,14 @@ def first_query(profile: Profile) -> WheelQuery:
         before,
         undated,
         unless_pinned=(*add_ons, *tools),
+    )
+
+
+def _agrees(hint: Requirement, said: Iterable[Requirement]) -> bool:
+    """A profile's own bound wins, but `setuptools>=40` is no wish for the newest."""
+    same = (each for each in said if each.name == hint.name)
+    return not any(
+        each.url or (each.specifier & hint.specifier).is_unsatisfiable() for each in same
     )
 
 

@@ -1,32 +1,29 @@
 """Chooses the release of a project's framework, from every claim about it, for a machine."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 from packaging.requirements import Requirement
 
 from gpusetup.base.versions import major_of, numbers, release_of
 from gpusetup.catalog import names
-from gpusetup.catalog.build_marks import cuda_of_index
 from gpusetup.catalog.builds import fitting_build
-from gpusetup.catalog.consistency import PYTHONS
 from gpusetup.catalog.document import WrongValue
 from gpusetup.catalog.fit import serves
 from gpusetup.catalog.loading import catalogue_profile, version_profile
-from gpusetup.catalog.requirement import parse
 from gpusetup.model import defaults, tables
 from gpusetup.model.frameworks import FRAMEWORKS, KINDS
 from gpusetup.model.profile import Profile, Reason
 from gpusetup.model.tables import FrameworkRelease
 from gpusetup.model.target import Target
-from gpusetup.projects import claims, pythons
+from gpusetup.projects import claims
 from gpusetup.projects.claims import Claim, known_versions
 from gpusetup.projects.dating import ProjectDate
 from gpusetup.projects.frameworks import Wanted
 from gpusetup.projects.needs import Needs
 from gpusetup.projects.readers.code import SourceCode
+from gpusetup.projects.weighing import all_claims, clashing, cuda_named
 
 MAX_REASONS = 2
 
@@ -46,7 +43,7 @@ def choose_release(
     name, day = wanted.name, date.day if date else None
     allowed = possible = _allowed(wanted)
     soft, effects = [], []
-    for claim in _claims(name, needs, hints, code or SourceCode(), day):
+    for claim in all_claims(name, needs, hints, code or SourceCode(), day):
         if narrowed := [each for each in allowed if each in claim.versions]:
             effects.append((claim, allowed, narrowed))
             allowed = narrowed
@@ -62,7 +59,7 @@ def choose_release(
     if date and best != allowed[-1]:
         reasons.append(Reason(date.reason.file, f"it was current on {day}, {date.reason.says}"))
     reasons = reasons or [Reason("", "nothing in the project rules out the newest")]
-    cuda = wanted.cuda or _cuda_named([needs, *hints])[0]
+    cuda = wanted.cuda or cuda_named([needs, *hints])[0]
     profile = _nearest_that_fits(name, best, possible, soft, cuda, target)
     assert profile.framework, "it is one of the framework's"
     if profile.framework.version != best:
@@ -73,7 +70,7 @@ def choose_release(
 
 def clashes(requirements: Sequence[Requirement], profile: Profile) -> list[Requirement]:
     """Those that ask for a version with which the release is known to break."""
-    return _clashing(requirements, profile.framework.pins if profile.framework else ())
+    return clashing(requirements, profile.framework.pins if profile.framework else ())
 
 
 def release_row(profile: Profile) -> FrameworkRelease:
@@ -103,37 +100,6 @@ def _as_listed(wanted: Wanted, needs: Needs) -> Reason:
     return Reason(file, f"{file} {'names its file' if wanted.url else how}")
 
 
-def _claims(
-    name: str, needs: Needs, hints: Sequence[Needs], code: SourceCode, day: str | None
-) -> Iterator[Claim]:
-    """The weightiest first."""
-    packages = list(claims.from_packages(name, needs))
-    yield from (claim for claim in packages if claim.is_firm)
-    yield from claims.from_code(name, code, day)
-    yield from _for_python(name, needs)
-    yield from claims.from_hints(name, hints, day)
-    yield from (claim for claim in packages if not claim.is_firm)
-    cuda, file = _cuda_named([needs, *hints])
-    rows = [row for row in tables.framework_releases(name) if cuda in (row.cuda, *row.other_builds)]
-    built = _of_releases(name, rows)
-    # An image's CUDA does not bind a framework that brings its own.
-    is_binding = "dockerfile" not in file.lower() or not all(row.in_wheels for row in rows)
-    if built and (file == needs.file or (is_binding and not claims.is_stale(name, built, day))):
-        yield Claim(built, Reason(file, f"{file} asks for CUDA {cuda}"))
-    for hint in hints:
-        yield from _for_python(name, hint)
-    for each in (each for each in needs.requirements if each.specifier):
-        file = needs.origin(each.name)
-        reason = Reason(file, f"it works with {each.name}{each.specifier} in {file}")
-        rows = [row for row in tables.framework_releases(name) if not _clashing([each], row.pins)]
-        if len(rows) < len(tables.framework_releases(name)):
-            yield Claim(_of_releases(name, rows), reason)
-        if with_wheels := pythons.pythons_with_wheels(each):
-            yield Claim(_running_on(name, with_wheels), reason)
-    rows = [row for row in tables.framework_releases(name) if not row.links_driver]
-    yield Claim(_of_releases(name, rows), Reason("", "it is the first that gpusetup can prove"))
-
-
 def _mattered(
     claim: Claim, before: list[str], after: list[str], best: str, name: str, day: str | None
 ) -> bool:
@@ -141,25 +107,6 @@ def _mattered(
     last = _short(after[-1])
     is_cap = last != _short(before[-1]) and (claim.is_firm or last == _short(best))
     return is_cap or _current(name, after, day) != _current(name, before, day)
-
-
-def _for_python(name: str, needs: Needs) -> Iterator[Claim]:
-    if needs.python:
-        file = needs.origin("python")
-        allowed = {each for each in PYTHONS if pythons.allows(needs.python, each)}
-        yield Claim(
-            _running_on(name, allowed),
-            Reason(file, f"{file} asks for Python {claims.as_said(needs.python)}"),
-        )
-
-
-def _running_on(name: str, allowed: set[str]) -> frozenset[str]:
-    return frozenset(v for v in known_versions(name) if allowed & set(pythons.pythons_of(name, v)))
-
-
-def _of_releases(name: str, rows: Iterable[FrameworkRelease]) -> frozenset[str]:
-    releases = {row.release for row in rows}
-    return frozenset(each for each in known_versions(name) if release_of(each) in releases)
 
 
 def _current(name: str, versions: Sequence[str], day: str | None) -> str:
@@ -209,27 +156,3 @@ def _builds(name: str, version: str, cuda: str | None) -> list[Profile]:
     members = reversed(names.members(kind.alias))
     ordered = sorted(members, key=lambda each: not (cuda and each.endswith(major_of(cuda))))
     return list(map(catalogue_profile, ordered))
-
-
-def _cuda_named(sources: Sequence[Needs]) -> tuple[str | None, str]:
-    """The release, and the file that names it."""
-    for needs in sources:
-        if cuda := next(filter(None, map(cuda_of_index, needs.indexes)), needs.cuda):
-            return cuda, needs.file
-    return None, ""
-
-
-def _clashing(requirements: Sequence[Requirement], pins: Sequence[str]) -> list[Requirement]:
-    names = {each.name for each in requirements}
-    bounds = {p.name: p.specifier for p in map(_parsed, pins) if p and p.name in names}
-    return [
-        each
-        for each in requirements
-        if each.name in bounds
-        for clause in each.specifier
-        if clause.operator in ("==", ">=", ">", "~=")
-        and not bounds[each.name].contains(clause.version.removesuffix(".*"), prereleases=True)
-    ]
-
-
-_parsed = cache(parse)

@@ -33,8 +33,7 @@ def date_of(project: Project, kept: str | None = None) -> ProjectDate | None:
     bounds = [(needs.origin(r.name), r) for needs in sources for r in needs.requirements]
     bounds += [(project.needs.origin(r.name), r) for r in project.needs.constraints]
     found = _from_history_or_pins(project, bounds)
-    listed = [(file, each) for file, each in bounds if each in project.needs.requirements]
-    floor = max(_floors(listed), default=None)
+    floor = max(_floors(bounds[: len(project.needs.requirements)]), default=None)
     if kept and not (found and found.day == kept):
         found = ProjectDate(kept, Reason("", "as when the project was first installed or locked"))
     if found and floor and floor.day > found.day:

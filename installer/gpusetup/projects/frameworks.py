@@ -58,7 +58,9 @@ def wanted_versions(name: str, requirements: Sequence[Requirement]) -> Wanted:
     own = [each for alias in OWN_NAMES[name] for each in requirements if each.name == alias]
     for url in filter(None, (each.url for each in own)):
         if file := read_framework_file(url):
-            return Wanted(name, SpecifierSet(f"=={file.version}"), file.version, url=url)
+            is_usable = re.search(r"linux\w*_x86_64|-any\.whl", url)
+            version = SpecifierSet(f"=={file.version}")
+            return Wanted(name, version, file.version, file.cuda, url if is_usable else None)
     bounded = [each for each in own if each.specifier and "nightly" not in each.name]
     same = [each for each in bounded if each.name == bounded[0].name]
     versions = SpecifierSet(",".join(without_builds(each.specifier) for each in same))

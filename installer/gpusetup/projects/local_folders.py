@@ -4,9 +4,9 @@ Their files are read for what they need, so that they can be built last, in the 
 """
 
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from gpusetup.base.errors import BadInput
+from gpusetup.fetch.settings import local_folder
 from gpusetup.projects.extras import take_extras
 from gpusetup.projects.lists import PACKAGE_FILES, merge, read_package
 from gpusetup.projects.needs import Needs, PackageFolder
@@ -41,23 +41,22 @@ def read_folders(needs: Needs, root: Path) -> None:
         merge(needs, package)
         names.add(package.name)
         done[path] = same[0]
-    kept = (each for each in needs.requirements if each.name not in names)
-    needs.requirements = [each for each in kept if _folder_of(each.name, needs) not in done]
+    names |= _named_folders(needs).keys()
+    needs.requirements = [each for each in needs.requirements if each.name not in names]
     needs.folders = [folder for folder in done.values() if folder]
 
 
 def _folders(needs: Needs) -> list[PackageFolder]:
-    addressed = {each.name for each in (*needs.requirements, *needs.constraints) if each.url}
-    named = (each for each in needs.requirements if each.name in addressed)
-    found = ((_folder_of(each.name, needs), tuple(each.extras)) for each in named)
-    return [*needs.folders, *(PackageFolder(path, True, extras) for path, extras in found if path)]
+    paths = _named_folders(needs)
+    named = (each for each in needs.requirements if each.name in paths)
+    return [*needs.folders, *(PackageFolder(paths[r.name], True, tuple(r.extras)) for r in named)]
 
 
-def _folder_of(name: str, needs: Needs) -> Path | None:
-    same = (each for each in (*needs.requirements, *needs.constraints) if each.name == name)
-    address = urlsplit(next((each.url for each in same if each.url), ""))
-    path = Path(unquote(address.path))
-    return path if address.scheme == "file" and not path.is_file() else None
+def _named_folders(needs: Needs) -> dict[str, Path]:
+    """By package, where its address is no file's and no server's."""
+    addresses = {r.name: r.url for r in (*needs.constraints, *needs.requirements) if r.url}
+    local = {name: local_folder(url) for name, url in addresses.items() if url.startswith("file:")}
+    return {name: path for name, path in local.items() if path and not path.is_file()}
 
 
 def _not_a_package(path: Path, root: Path) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -79,7 +80,12 @@ class Needs:
 
 
 def required(text: str, where: Path | str) -> Requirement:
-    if (requirement := parse(text)) is None:
+    requirement = parse(text)
+    try:
+        urlsplit((requirement and requirement.url) or "")
+    except ValueError:
+        requirement = None
+    if requirement is None:
         raise BadInput(
             f"{where}: {text[:100]!r} is not a requirement.",
             'Write one package at a time, such as "pandas" or "pandas==1.3.5".',

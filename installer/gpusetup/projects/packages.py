@@ -48,7 +48,7 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
     prefer = [
         _name(each) + (f" @ {each.url}" if each.url else without_builds(each.specifier))
         for each in bounds
-        if each.specifier or (each.url and each not in others)
+        if each.specifier or (each.url and each in constraints)
         if each not in broken and each.name not in SUCCESSORS
     ]
     wanted = set(names_in(packages))

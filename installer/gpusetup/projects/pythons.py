@@ -36,7 +36,8 @@ def choose_python(
         days = knowledge.python_days()
         usable = [python for python in days if days_after(days[python], CATCHING_UP_DAYS) <= day]
         last = (usable or PYTHONS[:1])[-1]
-    with_wheels = [found for each in pins if (found := pythons_with_wheels(each))]
+    bounded = {each.name: each for each in pins if each.specifier}.values()
+    with_wheels = [found for each in bounded if (found := pythons_with_wheels(each))]
     aim = min(numbers(usual), numbers(last))[1]
 
     def cost(python: str) -> tuple[object, ...]:

@@ -29,6 +29,7 @@ _GUARD = re.compile(
     r"\s*(try|except|else)\b.*:|\s*(el)?if\b.*(version|hasattr|available|torch_?\d|tf_?\d)", re.I
 )
 _TESTS_VERSION = re.compile(r"version|hasattr", re.I)
+_MOST_ALIASES = 50  # in one file; each costs a search
 _LINES_ABOVE = 1500  # characters, in which a guard is looked for
 # With those that a stack's Python may still have, and gpusetup's own no longer.
 _STANDARD = sys.stdlib_module_names | {
@@ -123,7 +124,7 @@ def _scan(text: str, file: str, own: _OwnModules, code: SourceCode) -> None:
             if top in _watched_modules():
                 aliases[alias or top] = name if alias else top
                 used.setdefault(name, statement)
-    for alias, name in aliases.items():
+    for alias, name in islice(aliases.items(), _MOST_ALIASES):
         rests = set(_uses(alias).findall(text))
         if rests and f"\n{alias} = " not in text:  # as in tf = tf.compat.v1
             used |= {name + rest: alias + rest for rest in rests}
@@ -131,9 +132,9 @@ def _scan(text: str, file: str, own: _OwnModules, code: SourceCode) -> None:
     for top in sorted(tops):
         code.mentioned.setdefault(top, file)
     code.computers.update({of for name in used if (of := _meaning(name)[1])})
-    dating = ((_meaning(name)[0], written) for name, written in used.items())
-    for name in {name for name, written in dating if name and _is_relied_on(text, written)}:
-        code.dating[name].append(file)
+    for change, written in {_meaning(name)[0]: used[name] for name in sorted(used)}.items():
+        if change and _is_relied_on(text, written):
+            code.dating[change].append(file)
 
 
 def _import_statements(text: str) -> Iterator[str]:

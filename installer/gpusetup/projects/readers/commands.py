@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from gpusetup.base.errors import BadInput
@@ -15,7 +16,7 @@ from gpusetup.projects.families import family_of
 from gpusetup.projects.needs import Needs
 from gpusetup.projects.readers.conda_specs import add_conda_packages
 
-MAX_LINE = 5000
+MAX_LINE, MAX_CHARACTERS, MAX_COMMANDS = 5000, 300_000, 300
 COMMAND = re.compile(
     r"\b(?:(?P<pip>pip[\d.]*(?: +-[\w-]+)* +install|uv +add|uv +venv)"
     r"|(?P<conda>(?:conda|mamba|micromamba) +(?:install|create|env +(?:create|update)))"
@@ -34,12 +35,15 @@ _WITH_VALUE = {
 
 def read_commands(text: str, path: Path, needs: Needs) -> None:
     """What cannot be read is passed over: such text is written for people."""
-    for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"):
-        for command in COMMAND.finditer(line[:MAX_LINE]):
-            with suppress(ValueError, BadInput):
-                # Quotes are kept apart, since people write torch>=1.7 without them.
-                words = shlex.split(command["rest"].replace("&gt;", ">"))
-                _read(command, list(_paired(words)), path, needs)
+    commands = (command for line in joined_lines(text) for command in COMMAND.finditer(line))
+    for command in islice(commands, MAX_COMMANDS):
+        with suppress(ValueError, BadInput):
+            _read(command, list(_paired(shlex.split(command["rest"]))), path, needs)
+
+
+def joined_lines(text: str) -> list[str]:
+    lines = re.sub(r"\\[ \t]*\n", " ", text[:MAX_CHARACTERS].replace("&gt;", ">")).split("\n")
+    return [line[:MAX_LINE] for line in lines]
 
 
 def _paired(words: list[str]) -> Iterator[tuple[str, str]]:

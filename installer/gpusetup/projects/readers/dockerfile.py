@@ -11,7 +11,7 @@ from gpusetup.model.frameworks import framework_named
 from gpusetup.projects.needs import Needs
 from gpusetup.projects.readers.commands import read_commands
 
-MAX_CHARACTERS = 200_000
+MAX_CHARACTERS = 100_000
 
 
 def read_dockerfile(path: Path, needs: Needs) -> None:

@@ -21,7 +21,7 @@ def read_pipfile(path: Path, needs: Needs) -> None:
     data = read_toml(path)
     needs.set_python(str(lookup(data, path, "requires", dict).get("python_version", "")), path)
     sources = [each for each in lookup(data, path, "source", list) if isinstance(each, dict)]
-    urls = {each.get("name"): str(each.get("url")) for each in sources}
+    urls = {str(each.get("name")): str(each.get("url")) for each in sources}
     if sources and _is_own(first := str(sources[0].get("url"))):
         needs.source_options.append(SourceOption("--index-url", first, str(path)))
     for name, value in lookup(data, path, "packages", dict).items():

@@ -17,14 +17,15 @@ _FOR_DEVELOPERS = re.compile(r"dev.*|.*test.*|docs?|.*lint.*|typing|format.*|sty
 def read_poetry(poetry: Mapping[str, Any], path: Path, needs: Needs) -> None:
     main = dict(_table(poetry, "dependencies", path))
     if "python" in main and not needs.python:
-        [python] = _requirements({"python": main["python"]}, path, needs)
-        needs.python = python.specifier
+        for python in _requirements({"python": main["python"]}, path, needs):
+            needs.python = python.specifier
     main.pop("python", None)
     optional = {name: value for name, value in main.items() if _is_optional(value)}
     needs.requirements += _requirements(
         {n: main[n] for n in main if n not in optional}, path, needs
     )
     for extra, names in _table(poetry, "extras", path).items():
+        names = names if isinstance(names, list) else []
         members = {name: optional.pop(name) for name in list(optional) if name in names}
         needs.extras[extra] = list(_requirements(members, path, needs))
     needs.extras["optional"] = list(_requirements(optional, path, needs))

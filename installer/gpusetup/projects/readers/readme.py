@@ -10,7 +10,7 @@ from gpusetup.base.user_text import read_text
 from gpusetup.catalog.requirement import parse
 from gpusetup.model.frameworks import KINDS, framework_named
 from gpusetup.projects.needs import Needs
-from gpusetup.projects.readers.commands import COMMAND, MAX_LINE, read_commands
+from gpusetup.projects.readers.commands import COMMAND, MAX_COMMANDS, joined_lines, read_commands
 
 _NAMES = "|".join(name for kind in KINDS.values() for name in (*kind.spellings, kind.name))
 _NUMBER = r"\d{1,2}(?:\.(?:\d{1,2}|x)){0,2}(?![\d%]|\.\d|[a-z])"
@@ -36,15 +36,19 @@ def read_readme(path: Path, needs: Needs) -> None:
     text = read_text(path)
     read_commands(text, path, needs)
     pythons: list[SpecifierSet] = []
-    for line in re.sub(r"\\[ \t]*\n", " ", text).split("\n"):
+    for line in joined_lines(text):
         if "[ ]" in line or not re.search(r"\d", line):
             continue
-        prose = COMMAND.sub("", line[:MAX_LINE].replace("&gt;", ">"))
+        prose = COMMAND.sub("", line)
         pins = (parse(pin) for pin in _INLINE_PIN.findall(prose))
         needs.constraints += [pin for pin in pins if pin and not framework_named(pin.name)]
         for name, versions in _statements(prose):
             kind = framework_named(name)
             (needs.stated.setdefault(kind.name, []) if kind else pythons).append(versions)
+    needs.constraints = list(dict.fromkeys(needs.constraints))[:MAX_COMMANDS]
+    needs.stated = {
+        name: list(dict.fromkeys(said))[:MAX_COMMANDS] for name, said in needs.stated.items()
+    }
     needs.python = needs.python or next(iter(pythons), SpecifierSet())
 
 

@@ -13,6 +13,7 @@ from gpusetup.catalog.requirement import parse
 from gpusetup.projects.needs import Needs
 from gpusetup.projects.readers.requirements_txt import read_requirements
 
+MAX_BYTES = 300_000
 MAX_DEPTH = 12
 MAX_STEPS = 100_000
 
@@ -21,7 +22,7 @@ def read_setup_py(path: Path, needs: Needs) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # old escapes in its strings
-            module = ast.parse(read_text(path))
+            module = ast.parse(read_text(path, MAX_BYTES))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         needs.is_complete = False
         return
