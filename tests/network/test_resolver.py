@@ -245,11 +245,11 @@ def test_of_several_builds_of_one_module_one_stays(public, resolve):
     assert [name for name in found if "opencv" in name] == ["opencv-python-headless"]
 
 
-def test_of_two_pins_that_conflict_the_dependency_gives_way(public, resolve):
+def test_of_two_pins_that_conflict_the_dependency_gives_way_a_little(public, resolve):
     public.add("app", "1")
     public.add("app", "2", requires=["tool>=2022"])
     found = resolve(packages=["app", "tool"], prefer=["app==2", "tool==2020"])
-    assert (found["app"], found["tool"]) == ("2", "2025")
+    assert (found["app"], found["tool"]) == ("2", "2022")
 
 
 def test_a_floor_on_setuptools_does_not_bring_one_without_pkg_resources(public, resolve):

@@ -167,3 +167,8 @@ def test_a_mirror_of_pytorchs_index_gives_its_build(planned):
     mirror = "https://mirror.example.org/whl/cu118"
     profile = planned({"requirements.txt": f"--extra-index-url {mirror}\ntorch==2.1.2"})
     assert (profile.cuda.release, profile.python.index) == ("11.8", mirror)
+
+
+def test_an_optional_list_gives_only_what_the_code_imports(planned):
+    files = {"requirements.txt": "torch", "requirements-optional.txt": "kapture\npyrender"}
+    assert planned(files | {"a.py": "import kapture"}).python.optional == ("kapture",)

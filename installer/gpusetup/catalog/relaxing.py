@@ -9,10 +9,12 @@ from packaging.specifiers import SpecifierSet
 
 from gpusetup.base.errors import Failure, Unreachable
 from gpusetup.base.units import listed
+from gpusetup.base.versions import numbers, release_of
 from gpusetup.catalog.availability import Availability
 from gpusetup.catalog.pylock import Resolution
-from gpusetup.catalog.requirement import parse
+from gpusetup.catalog.requirement import exact_version, parse
 from gpusetup.catalog.wheel_dates import (
+    floor_in,
     from_first_day,
     with_first_days,
     with_later_days,
@@ -82,7 +84,7 @@ class WheelResolver:
             ):
                 return next(_as_of_later_years(request), (replace(request, before=None), result))
             elif blamed := _blamed_bound(request, str(result)):
-                request = _without_bounds(request, {blamed.name})
+                request = _loosened(request, blamed, str(result), self.availability)
             else:
                 raise Unresolvable(
                     f"The packages of {self._profile.name} cannot be installed together on "
@@ -210,6 +212,19 @@ def _blamed_bound(request: WheelQuery, reason: str) -> Requirement | None:
     # A pin on what another package needs is mostly just what came along with it.
     needed = re.findall(r"depends\s+on\s+([\w.-]+)", reason)
     return next((bound for bound in blamed if bound.name in needed), next(iter(blamed), None))
+
+
+def _loosened(
+    request: WheelQuery, bound: Requirement, reason: str, availability: Availability
+) -> WheelQuery:
+    """A pin that is too old first moves to the earliest release that will do, and no further."""
+    floor, pin = floor_in(reason, bound.name).removeprefix(">="), exact_version(bound)
+    without = _without_bounds(request, {bound.name})
+    if not (pin and numbers(floor) > numbers(pin)):
+        return without
+    nearest = Requirement(f"{bound.name}=={release_of(floor)}.*")
+    is_there = availability.usable(bound.name, nearest.specifier)
+    return replace(without, bounds=(*without.bounds, nearest)) if is_there else without
 
 
 def _without_bounds(request: WheelQuery, names: Set[str]) -> WheelQuery:

@@ -74,7 +74,7 @@ def with_later_days(
     for name in names:
         later = None
         if request.python.resolve_before:
-            later = from_first_day(request, name, availability, _floor_in(reason, name))
+            later = from_first_day(request, name, availability, floor_in(reason, name))
             later = later or _a_while_later(request, name, availability)
         request = later or replace(request, undated=request.undated | {name})
     return request
@@ -129,7 +129,7 @@ def _a_while_later(request: WheelQuery, name: str, availability: Availability) -
     return replace(request, dates={**request.dates, name: day.isoformat()})
 
 
-def _floor_in(reason: str, name: str) -> str:
+def floor_in(reason: str, name: str) -> str:
     wanted = rf"(?:on|require|and|,)\s+{re.escape(name)}(?:\[.*?\]|\{{.*?\}})?[>=]=(\d[\w.]*\w|\d)"
     try:
         return "".join(str(SpecifierSet(f">={each}")) for each in re.findall(wanted, reason)[:1])

@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from gpusetup.base.errors import BadInput
 from gpusetup.base.units import listed
@@ -43,6 +47,9 @@ _LOCKS = {
 }
 _GUIDE = re.compile(
     r"readme(\.(md|rst|txt))?|(docs?/)?(install(ation)?|get(ting)?[-_]started)\.(md|rst|txt)", re.I
+)
+_OPTIONAL_LIST = re.compile(
+    r"requirements[-_./](optional|extras?|demo|train\w*|eval\w*)\.txt", re.I
 )
 MAX_OF_A_KIND = 6
 
@@ -97,6 +104,7 @@ def _read_folder(tree: FileTree) -> Project:
     needs.is_package = any(each.is_package and "/" not in each.file for each in taken)
     nested = [each for each in taken if each.is_package and "/" in each.file]
     needs.folders += [PackageFolder((root / each.file).parent) for each in nested]
+    needs.extras.setdefault("optional", []).extend(_on_offer(tree, found))
     if lock:
         apply_lock(needs, lists.read_list(root / present[lock], root))
     if rivals:
@@ -166,6 +174,16 @@ def _further_list(
             if "has no list of dependencies" not in error.message:
                 unread.append(f"warning: passed over {file}: {error.message}")
     return [main] if (main := lists.main_list(read)) else []
+
+
+def _on_offer(tree: FileTree, read: Sequence[Needs]) -> Iterator[Requirement]:
+    """Lists such as requirements-optional.txt are taken like extras."""
+    files = (f for f in tree.files if _OPTIONAL_LIST.fullmatch(f))
+    for file in islice((f for f in files if f not in {each.file for each in read}), MAX_OF_A_KIND):
+        with suppress(BadInput):
+            needs = lists.read_list(tree.root / file, tree.root)
+            # Without their own index, its names might be a stranger's.
+            yield from () if needs.source_options else needs.requirements
 
 
 def _own_builds(tree: FileTree, needs: Needs) -> Iterator[str]:
