@@ -94,3 +94,10 @@ def test_a_project_with_no_framework_gets_the_libraries_that_it_loads(case):
     profile = case("no-framework-at-all")
     assert profile.framework is None
     assert {"libcublas.so.12", "libcudnn.so.9"} <= set(profile.libraries)
+
+
+def test_a_cap_that_no_allowed_release_works_with_gives_way(case):
+    """Keras 2.3 imports on TensorFlow 2.3, and then cannot build a layer."""
+    profile = case("keras-cap-ignored")
+    assert (profile.framework.version, profile.python.prefer) == ("2.3.4", ("keras<2.6",))
+    assert "breaks with: keras<=2.3.1" in profile.notes[0]

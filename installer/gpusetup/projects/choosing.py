@@ -44,7 +44,13 @@ def choose_release(
     allowed = possible = _allowed(wanted)
     soft, effects = [], []
     for claim in all_claims(name, needs, hints, code or SourceCode(), day):
-        if narrowed := [each for each in allowed if each in claim.versions]:
+        narrowed = [each for each in allowed if each in claim.versions]
+        if claim.is_firm and not narrowed and _is_below(claim, allowed):
+            # Nothing satisfies both, and the nearest breaks least.
+            narrowed = [each for each in allowed if _short(each) == _short(allowed[0])]
+            says = claim.reason.says.replace("needs it", "needs an older one")
+            claim = Claim(frozenset(narrowed), Reason(claim.reason.file, says))
+        if narrowed:
             effects.append((claim, allowed, narrowed))
             allowed = narrowed
             if claim.is_firm:
@@ -98,6 +104,10 @@ def _as_listed(wanted: Wanted, needs: Needs) -> Reason:
     file = needs.origin(next((n for n in KINDS[wanted.name].packages if n in needs.origins), ""))
     how = "pins it" if wanted.exact else f"asks for {claims.as_said(wanted.versions)}"
     return Reason(file, f"{file} {'names its file' if wanted.url else how}")
+
+
+def _is_below(claim: Claim, allowed: Sequence[str]) -> bool:
+    return claim.is_of_package and max(map(numbers, claim.versions)) < numbers(allowed[0])
 
 
 def _mattered(

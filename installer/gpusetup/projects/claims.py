@@ -31,6 +31,7 @@ class Claim(NamedTuple):
     reason: Reason
     # Against a firm one the code does not run. Any other gives way, where the GPU needs that.
     is_firm: bool = False
+    is_of_package: bool = False
 
 
 @cache
@@ -61,7 +62,7 @@ def from_packages(framework: str, needs: Needs) -> Iterator[Claim]:
         if allowed := versions_in(framework, _working_with(name, versions)):
             file = needs.origin(name)
             says = f"{name}{versions} in {file} needs it" if versions else f"{name} needs it"
-            yield Claim(allowed, Reason(file, says), is_firm=bool(versions))
+            yield Claim(allowed, Reason(file, says), bool(versions), is_of_package=True)
 
 
 def from_code(framework: str, code: SourceCode, day: str | None) -> Iterator[Claim]:
@@ -98,6 +99,13 @@ def from_hints(framework: str, hints: Sequence[Needs], day: str | None) -> Itera
         allowed = versions_in(framework, ranges)
         if allowed and not is_stale(framework, allowed, day):
             yield Claim(allowed, Reason(file, f"{file} {says}"))
+
+
+def breaks_with(requirement: Requirement, framework_version: str) -> bool:
+    """Whether none of its versions works with that one, although a resolver would take them."""
+    ranges = list(_working_with(requirement.name, requirement.specifier))
+    is_known = bool(ranges and requirement.specifier and knowledge.works_with(requirement.name))
+    return is_known and not any(framework_version in each for each in ranges)
 
 
 def cap_for(package: str, framework_version: str) -> Requirement | None:

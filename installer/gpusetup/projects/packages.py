@@ -14,7 +14,7 @@ from gpusetup.model.frameworks import FRAMEWORKS, KINDS
 from gpusetup.model.profile import Conda, Profile
 from gpusetup.projects import knowledge
 from gpusetup.projects.choosing import clashes, release_row
-from gpusetup.projects.claims import cap_for
+from gpusetup.projects.claims import breaks_with, cap_for
 from gpusetup.projects.families import framework_needed_by
 from gpusetup.projects.frameworks import without_builds
 from gpusetup.projects.needs import Needs
@@ -40,16 +40,20 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
     others, to_compile = _installable(base, others, needs, notes)
     bounds = [*others, *(each for each in constraints if each.name not in own)]
     bounds = [each for each in bounds if not knowledge.is_listed(each.name, "unwanted")]
-    bounds += _caps_on_add_ons(base, others, bounds)
-    if broken := clashes(bounds, base):
+    unfit = _unfit_add_ons(base, bounds)
+    if pinned := list(filter(exact_version, unfit)):
+        notes.append(f"warning: {title_of(base)} is known to break with {listed(pinned)}.")
+    if broken := [*clashes(bounds, base), *(each for each in unfit if each not in pinned)]:
         notes.append(f"Loosened, as {title_of(base)} breaks with: {listed(broken)}.")
+    bounds = [each for each in bounds if each not in broken]
+    bounds += _caps_on_add_ons(base, others, bounds)
     locked = {each.name for each in constraints if each.url}
     packages = [_unbounded(each, with_address=each.name not in locked) for each in others]
     prefer = [
         _name(each) + (f" @ {each.url}" if each.url else without_builds(each.specifier))
         for each in bounds
         if each.specifier or (each.url and each in constraints)
-        if each not in broken and each.name not in SUCCESSORS
+        if each.name not in SUCCESSORS
     ]
     wanted = set(names_in(packages))
     optional = tuple(name for name in unlisted if name in wanted)
@@ -94,6 +98,13 @@ def title_of(profile: Profile) -> str:
     if framework := profile.framework:
         return f"{FRAMEWORKS[framework.name]} {framework.version}"
     return f"CUDA {profile.cuda.release}" if profile.cuda else "Python"
+
+
+def _unfit_add_ons(base: Profile, bounds: Sequence[Requirement]) -> list[Requirement]:
+    if (framework := base.framework) is None:
+        return []
+    own = (each for each in bounds if framework_needed_by(each.name) == framework.name)
+    return [each for each in own if breaks_with(each, framework.version)]
 
 
 def _caps_on_add_ons(
