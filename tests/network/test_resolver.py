@@ -255,3 +255,10 @@ def test_of_two_pins_that_conflict_the_dependency_gives_way_a_little(public, res
 def test_a_floor_on_setuptools_does_not_bring_one_without_pkg_resources(public, resolve):
     public.add("setuptools", "82.0.0", "2025-07-01")
     assert resolve(packages=["setuptools>=40"])["setuptools"] == LOCKED["setuptools"]
+
+
+def test_a_locked_version_of_an_indirect_dependency_gives_way_too(public, resolve):
+    public.add("app", "1", requires=["part"])
+    public.add("part", "1")
+    public.add("part", "2", tag="py3-none-win_amd64")
+    assert resolve(packages=["app"], prefer=["part==2"])["part"] == "1"

@@ -209,6 +209,10 @@ def _blamed_bound(request: WheelQuery, reason: str) -> Requirement | None:
         if (match := re.search(rf"(?<![\w.-]){re.escape(bound.name)}[\[{{=<>!~]", required))
     }
     blamed = [places[place] for place in sorted(places)]
+    # uv tells of a bound on an indirect dependency as if the package that needs it had set it.
+    blamed = blamed or [
+        b for b in request.bounds if re.search(rf"(?<![\w.-]){re.escape(str(b))}", reason)
+    ]
     # A pin on what another package needs is mostly just what came along with it.
     needed = re.findall(r"depends\s+on\s+([\w.-]+)", reason)
     return next((bound for bound in blamed if bound.name in needed), next(iter(blamed), None))
