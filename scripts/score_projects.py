@@ -2,6 +2,7 @@
 
 Each entry has "framework", and "low" and "high", the first and last release that are right. It
 names a "folder" below CLONES, or a "source" and "commit", which are cloned there unless they are.
+Where its "right" allows "an offer", a refusal that names another release is right too.
 With --install, each stack is installed in a home of its own, the project's modules are imported
 in it, and it is removed again. That runs the projects' code.
 """
@@ -36,6 +37,8 @@ def checked_out(label: dict, clones: Path) -> Path:
 
 def mistake(label: dict, plan: dict) -> str | None:
     if "error" in plan:
+        if "an offer" in label.get("right", "") and "--profile" in plan["hint"]:
+            return None
         return f"{plan['error']} {plan['hint']}"
     if "framework" not in label:
         return None

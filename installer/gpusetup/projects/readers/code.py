@@ -4,6 +4,7 @@ It is scanned with patterns, since parsing is many times slower, and fails on ol
 """
 
 import json
+import os
 import re
 import sys
 from collections import Counter, defaultdict
@@ -93,8 +94,8 @@ class _OwnModules:
 
 def _text(tree: FileTree, file: str) -> str:
     try:
-        with open(f"{tree.root}/{file}", "rb") as source:
-            return decode(source.read(MAX_BYTES))
+        with open(f"{tree.root}/{file}", "rb", buffering=0) as source:
+            return decode(source.read(min(os.fstat(source.fileno()).st_size, MAX_BYTES)))
     except OSError:
         return ""
 
@@ -126,7 +127,7 @@ def _scan(text: str, file: str, own: _OwnModules, code: SourceCode) -> None:
                 used.setdefault(name, statement)
     for alias, name in islice(aliases.items(), _MOST_ALIASES):
         rests = set(_uses(alias).findall(text))
-        if rests and f"\n{alias} = " not in text:  # as in tf = tf.compat.v1
+        if " = " not in rests:  # as in tf = tf.compat.v1
             used |= {name + rest: alias + rest for rest in rests}
     code.importers.update(tops)
     for top in sorted(tops):
@@ -140,9 +141,9 @@ def _scan(text: str, file: str, own: _OwnModules, code: SourceCode) -> None:
 def _import_statements(text: str) -> Iterator[str]:
     """With their indentation. Searching for one word is far faster than trying every line."""
     for found in _AFTER_IMPORT.finditer(text):
-        start = text.rfind("\n", max(0, found.start() - 200), found.start())
-        if start >= 0:
-            yield text[start + 1 : found.end()]
+        word, end = found.span()
+        if (start := text.rfind("\n", word - 200 if word > 200 else 0, word)) >= 0:
+            yield text[start + 1 : end]
 
 
 @cache
@@ -162,8 +163,9 @@ def _imported(statement: str) -> list[tuple[str, str, str]]:
 
 @cache
 def _uses(alias: str) -> re.Pattern[str]:
-    """It starts with the name itself, which makes the search fast."""
-    return re.compile(rf"{re.escape(alias)}(?<![\w.'\"`]{re.escape(alias)})((?:\.\w+)+)")
+    """Its attributes, or an assignment to it. The name comes first, which makes that fast."""
+    name = re.escape(alias)
+    return re.compile(rf"{name}(?<![\w.'\"`]{name})((?:\.\w+)+|(?<=\n{name}) = )")
 
 
 @cache
