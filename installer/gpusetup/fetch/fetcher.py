@@ -85,9 +85,12 @@ class Fetcher:
 
         pool, finished = ThreadPoolExecutor(DOWNLOADS), False
         try:
-            jobs = [pool.submit(obtain, artifact) for artifact in missing]
-            for job in wait(jobs, return_when=FIRST_EXCEPTION).done:
-                job.result()
+            jobs = {pool.submit(obtain, artifact) for artifact in missing}
+            while jobs:
+                # In spells, since a signal that reaches another thread does not end a wait.
+                done, jobs = wait(jobs, timeout=0.2, return_when=FIRST_EXCEPTION)
+                for job in done:
+                    job.result()
             finished = True
         finally:
             if not finished:
