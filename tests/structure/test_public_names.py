@@ -124,3 +124,9 @@ def test_the_first_releases_own_survey_comes_to_todays_plan(released_source, roo
     """
     survey = released_source / "installer/gpusetup/planning/purge_survey.py"
     root.run([sys.executable, "-c", compare, survey])
+
+
+def test_conda_names_still_has_every_kind_of_package_that_the_index_lacks():
+    from gpusetup.catalog.tables import conda_names
+
+    assert {"ffmpeg", "hdf5", "cudnn"} <= set(conda_names()[1])

@@ -253,7 +253,9 @@ def _is_listed(stem: str, key: str) -> bool:
 
 def conda_names() -> tuple[Mapping[str, str], list[str]]:
     """Packages that the index names otherwise, and patterns for those that it does not have."""
-    return read_table("packages")["renamed"], read_table("packages")["conda_only"]
+    table = read_table("packages")
+    kinds = ("conda_programs", "conda_only", "conda_toolchain")
+    return table["renamed"], [pattern for kind in kinds for pattern in table[kind]]
 
 
 def unwanted_packages() -> list[str]:

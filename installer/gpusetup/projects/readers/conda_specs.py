@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from gpusetup.base.errors import BadInput, redact
 from gpusetup.base.units import listed
 from gpusetup.base.versions import release_of
 from gpusetup.catalog.requirement import parse
+from gpusetup.model import tables
 from gpusetup.projects import knowledge
 from gpusetup.projects.needs import Needs
 
@@ -86,8 +88,7 @@ def _parsed(text: str, path: Path) -> CondaSpec:
 
 
 def _is_system(name: str) -> bool:
-    lists = ("conda_programs", "conda_only", "conda_toolchain")
-    return any(knowledge.is_listed(name, key) for key in lists)
+    return any(fnmatchcase(name, pattern) for pattern in tables.conda_names()[1])
 
 
 def _is_wanted(name: str, is_export: bool) -> bool:
