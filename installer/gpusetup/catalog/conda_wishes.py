@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from gpusetup.catalog.system_libraries import needs_of
+from gpusetup.host.pythons import canonical
 from gpusetup.model.lock import WHEELS, Lock
 from gpusetup.model.profile import Profile
 
@@ -25,7 +26,7 @@ def wishes_of(profile: Profile, lock: Lock) -> list[Wish]:
     optional = profile.python.optional if profile.python else ()
     wishes = [Wish(spec) for spec in conda.packages]
     for spec in conda.fallback:
-        if (name := normalised(_name_in(spec))) not in wheels:
+        if (name := canonical(_name_in(spec))) not in wheels:
             wishes.append(Wish(spec, name not in optional))
     if conda.for_wheels:
         named = {wish.name for wish in wishes}  # the profile's own bound wins
@@ -47,12 +48,7 @@ def unmet_needs(profile: Profile, lock: Lock) -> list[str]:
 def wheel_names(lock: Lock) -> set[str]:
     part = lock.parts.get(WHEELS)
     named = (entry for entry in part.unlocked if " @ " in entry) if part else ()
-    return {*(file.name for file in lock.files(WHEELS)), *(normalised(_name_in(e)) for e in named)}
-
-
-def normalised(name: str) -> str:
-    """As a package index spells it."""
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return {*(file.name for file in lock.files(WHEELS)), *(canonical(_name_in(e)) for e in named)}
 
 
 def _name_in(spec: str) -> str:

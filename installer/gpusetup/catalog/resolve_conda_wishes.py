@@ -17,8 +17,9 @@ from gpusetup.catalog.conda_solver import (
     reached_from,
     same_cuda,
 )
-from gpusetup.catalog.conda_wishes import INSTALLERS, Wish, normalised, wheel_names
+from gpusetup.catalog.conda_wishes import INSTALLERS, Wish, wheel_names
 from gpusetup.catalog.system_libraries import is_among, system_libraries
+from gpusetup.host.pythons import canonical
 from gpusetup.model.lock import WHEELS, Lock, LockedFile
 from gpusetup.model.profile import Profile
 
@@ -35,7 +36,7 @@ def resolve_conda_wishes(
 
     def is_wheel(name: str) -> bool:
         # The wheel `sox` only runs the program `sox`.
-        same_name = normalised(name) in wheels and "python" in dependencies_of(records[name])
+        same_name = canonical(name) in wheels and "python" in dependencies_of(records[name])
         return same_name or not wheels.isdisjoint(table.same_as.get(name, ()))
 
     def is_lacking(name: str) -> bool:

@@ -13,6 +13,7 @@ from gpusetup.base.errors import Unreachable
 from gpusetup.fetch import settings
 from gpusetup.fetch.retrying import NotFound, require_success, with_retries
 from gpusetup.fetch.session import Session
+from gpusetup.host.pythons import canonical
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.profile import NO_SOURCES, PackageSources
 
@@ -93,7 +94,7 @@ def _pages_for(project: str, first: str | None, only: PackageSources | None) -> 
 
 def only_index(project: str, named: PackageSources) -> str | None:
     """The one that it is tied to."""
-    alike = (name for name in named.tied if re.sub(r"[-_.]+", "-", name).lower() == project)
+    alike = (name for name in named.tied if canonical(name) == project)
     return next(map(named.tied.get, alike), None)
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpusetup.catalog.conda_wishes import normalised
 from gpusetup.catalog.system_libraries import is_among, system_libraries
 from gpusetup.fetch.wheels import distributions, recorded_files
+from gpusetup.host.pythons import canonical
 from gpusetup.install.layout import Layout
 from gpusetup.records.user_packages import version_of
 
@@ -43,7 +43,7 @@ def python_packages(layout: Layout) -> dict[str, PythonPackage]:
     for file in layout.folder.glob("conda/conda-meta/*.json"):
         record = json.loads(file.read_bytes())
         if modules := _outermost(record["files"], site):
-            name = normalised(record["name"])
+            name = canonical(record["name"])
             found[name] = PythonPackage(name, record["version"], modules)
     environment = layout.folder / "env"
     for name, info in distributions(environment).items():

@@ -110,6 +110,8 @@ def breaks_with(requirement: Requirement, framework_version: str) -> bool:
 
 def cap_for(package: str, framework_version: str) -> Requirement | None:
     """On an add-on whose metadata would let a resolver take one that is too new."""
+    if not knowledge.works_with(package):
+        return None
     released = [each.version for each in knowledge.past_releases(package)]
     fitting = [
         number
@@ -118,7 +120,7 @@ def cap_for(package: str, framework_version: str) -> Requirement | None:
             framework_version in r for r in _working_with(package, SpecifierSet(f"=={version}.*"))
         )
     ]
-    if knowledge.works_with(package) and fitting and fitting[-1] + 1 < len(released):
+    if fitting and fitting[-1] + 1 < len(released):
         return Requirement(f"{package}<{released[fitting[-1] + 1]}")
     return None
 
@@ -161,11 +163,11 @@ def _working_with(package: str, versions: SpecifierSet) -> Iterator[SpecifierSet
         return
     ends = (".".join(map(str, numbers(clause.version))) for clause in versions)
     released = (each.version for each in knowledge.past_releases(package))
+    last = max(asked, key=numbers, default=None)
     samples = [*asked, *released, *filter(None, ends), _ANY_LATER]
     for version in [pin.partition("+")[0]] if pin else versions.filter(samples):
         same = [asked[each] for each in asked if version in SpecifierSet(f"=={each}")]
         same = same or [bound for key, bound in by_range.items() if version in SpecifierSet(key)]
-        last = max(asked, key=numbers, default=None)
         if not same and last and numbers(version) > numbers(last):
             same = [">=" + asked[last].rpartition("=")[2]]
         yield from map(SpecifierSet, same)

@@ -161,7 +161,7 @@ def _installable(
     if base.framework is None:
         unwanted += filter(is_replaced_by_build, given)
     # A source of the project's own may have them ready built.
-    has_source = any("://" in each.value for each in needs.source_options if _is_links(each.name))
+    has_source = any(o.name == "--find-links" and "://" in o.value for o in needs.source_options)
     elsewhere = {each.name for each in (*requirements, *needs.constraints) if each.url}
     elsewhere |= {each.only_for for each in needs.source_options if each.only_for}
     compiled = (name for name in given if knowledge.is_listed(name, "needs_nvcc"))
@@ -172,10 +172,6 @@ def _installable(
         )
     kept = [each for each in requirements if each.name not in (*unwanted, *to_compile)]
     return kept, set(to_compile)
-
-
-def _is_links(option: str) -> bool:
-    return option == "--find-links"
 
 
 def _name(requirement: Requirement) -> str:

@@ -65,14 +65,15 @@ class ImportsStep(LenientStep):
         self._remember(work)
 
     def _modules(self, packages: "dict[str, PythonPackage]") -> list[str]:
-        from gpusetup.catalog.conda_wishes import normalised, wishes_of
+        from gpusetup.catalog.conda_wishes import wishes_of
         from gpusetup.catalog.requirement import parse
+        from gpusetup.host.pythons import canonical
 
         names = []
         if self._python.import_packages:
             names += [each.name for each in map(parse, self._python.packages) if each]
             wishes = wishes_of(self._layout.profile, self._layout.recipe.lock)
-            names += [normalised(wish.name) for wish in wishes if wish.required]
+            names += [canonical(wish.name) for wish in wishes if wish.required]
         main = (module for n in names if n in packages for module in packages[n].main_modules)
         return list(dict.fromkeys((*self._python.imports, *main)))
 
