@@ -1,6 +1,5 @@
 """rattler's solver on conda-forge, for the oldest system that will do."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Final
@@ -12,6 +11,7 @@ from rattler.package import BuildString
 from gpusetup.base.errors import BadInput, Failure, Unreachable
 from gpusetup.catalog.fit import OLDEST_GLIBC
 from gpusetup.fetch.conda_client import conda_channel, conda_gateway
+from gpusetup.fetch.conda_jobs import run_job
 from gpusetup.model.lock import LockedFile
 from gpusetup.model.profile import Cuda
 
@@ -39,7 +39,7 @@ class CondaSolver:
     def has(self, spec: str) -> bool:
         specs = [rattler.MatchSpec(spec)]
         query = self._gateway.query(self._channels, _PLATFORMS, specs, recursive=False)
-        return any(asyncio.run(query))
+        return any(run_job(query))
 
     def _solve_for(
         self, system: dict[str, str], specs: Sequence[str], constraints: Sequence[str]
@@ -57,7 +57,7 @@ class CondaSolver:
                 for name, version in system.items()
             ],
         )
-        return {record.name.normalized: record for record in asyncio.run(solving)}
+        return {record.name.normalized: record for record in run_job(solving)}
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Unpacks conda packages into rattler's cache, and has rattler link them into a prefix."""
 
-import asyncio
 import json
 import os
 import subprocess
@@ -14,6 +13,7 @@ from gpusetup.base.errors import Failure
 from gpusetup.base.programs import inherited_locks
 from gpusetup.fetch import cache
 from gpusetup.fetch.conda_extract import extract
+from gpusetup.fetch.conda_jobs import run_job
 from gpusetup.model.artifact import Artifact
 
 # rattler keeps Python's lock while it unpacks, which would halt the downloads for seconds.
@@ -77,7 +77,7 @@ def link(packages: list[Artifact], prefix: Path) -> dict[str, str]:
         show_progress=False,
     )
     try:
-        asyncio.run(job)
+        run_job(job)
     except Exception as error:
         raise Failure(f"Could not link packages into {prefix}: {error}") from error
     return {
