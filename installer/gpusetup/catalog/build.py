@@ -126,7 +126,7 @@ def _python(
     sources = replace(base.sources, **section.get("sources", {}))
     base = replace(base, packages=packages, sources=sources)
     keys = ("resolve_before", "optional", "overrides", "local", "imports", "import_packages")
-    return _overridden(base, section, "index", "prefer", *keys)
+    return _overridden(base, section, "index", "prefer", "from_source", *keys)
 
 
 def _conda(section: Document, parent: Conda) -> Conda:
@@ -149,7 +149,10 @@ def _cuda(document: Document, parent: Profile, row: FrameworkRelease | None) -> 
     in_wheels = section.get("in_wheels", in_wheels and "url" not in section)
     if not (base and within(base.version, version) and base.in_wheels == in_wheels):
         base = defaults.default_cuda(version, in_wheels)
-    return _overridden(replace(base, runfile=_runfile(section, base.runfile)), section, "conda")
+    if parent.cuda:
+        base = replace(base, nvcc=parent.cuda.nvcc, build_for=parent.cuda.build_for)
+    base = replace(base, runfile=_runfile(section, base.runfile))
+    return _overridden(base, section, "conda", "nvcc", "build_for")
 
 
 def _runfile(section: Document, base: RemoteFile | None) -> RemoteFile | None:

@@ -126,6 +126,25 @@ def _requirement(value: Any, key: str) -> str:
     return text
 
 
+def _source_package(value: Any, key: str) -> str:
+    from gpusetup.catalog.requirement import parse
+
+    found = parse(text := _text(value, key))
+    if not (found and found.url and re.match(r"file:///|git\+|[^:]*$", found.url)):
+        hint = 'Write "NAME @ ./folder", or "NAME @ git+https://...".'
+        raise WrongValue(key, f"{text!r} is not a name with a folder or a repository.", hint)
+    return f"{found.name} @ {found.url}"
+
+
+def _capability(value: Any, key: str) -> str:
+    from gpusetup.model.gpu_names import capability_of
+
+    try:
+        return capability_of(_text(value, key))
+    except BadInput as error:
+        raise WrongValue(key, error.message, error.hint) from None
+
+
 def _variables(value: Any, key: str) -> dict[str, str]:
     if not isinstance(value, dict):
         raise WrongValue(key, "must be a table.", f'Write [{key}], and NAME = "value" below it.')
@@ -227,7 +246,14 @@ _PROFILE = _table(
         "libraries": _list_of(_matching(r"lib[\w+-]+\.so[.\d]*", "a soname", '"libcudnn.so.8"')),
         "environment": _variables,
         "conda": _table({"packages": _CONDA, "fallback": _CONDA, "for_wheels": _flag}),
-        "cuda": _section(version=_version("11.2"), **_FILE, conda=_CONDA, in_wheels=_flag),
+        "cuda": _section(
+            version=_version("11.2"),
+            **_FILE,
+            conda=_CONDA,
+            in_wheels=_flag,
+            nvcc=_flag,
+            build_for=_list_of(_capability),
+        ),
         "cudnn": _section(
             version=_version("8.1"),
             debs=_list_of(_table({**_FILE, "optional": _flag}, required="url")),
@@ -253,6 +279,7 @@ _PROFILE = _table(
             local=_list_of(_matching(r"(-e )?file:///\S*", "a folder", '"-e file:///src/mine"')),
             imports=_list_of(_matching(r"\w+(\.\w+)*", "a module", '"soundfile"')),
             import_packages=_flag,
+            from_source=_list_of(_source_package),
         ),
         "framework": _section(
             name=_framework_name,

@@ -1,8 +1,10 @@
 """Profiles from the catalogue, from a framework's version, or from a user's file."""
 
+import os
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
 from gpusetup.base import folders
 from gpusetup.base.errors import BadInput
@@ -157,7 +159,20 @@ def load_file(path: Path, children: tuple[Path, ...] = ()) -> Profile:
     if names.is_reserved(name) and not _is_catalogue_copy(profile):
         name = names.customised(name)
     lock_files = (lock_beside(path), *profile.lock_files)
+    if profile.python and profile.python.from_source:
+        entries = (_from_folder(entry, path.parent) for entry in profile.python.from_source)
+        profile = replace(profile, python=replace(profile.python, from_source=tuple(entries)))
     return replace(profile, name=name, source=path, lock_files=lock_files)
+
+
+def _from_folder(entry: str, folder: Path) -> str:
+    """An entry of `python.from_source`, whose path may be relative to the profile."""
+    name, _, location = entry.partition(" @ ")
+    if ":" in location:
+        return entry
+    path, mark, digest = location.partition("#")
+    place = Path(os.path.abspath(folder / os.path.expanduser(unquote(path))))
+    return f"{name} @ {place.as_uri()}{mark}{digest}"
 
 
 def _parent(document: Document, path: Path, children: tuple[Path, ...]) -> Profile | None:

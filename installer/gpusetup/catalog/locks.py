@@ -69,6 +69,7 @@ def inputs_digest(profile: Profile, part: str) -> str:
         )
         if any(later_keys) or profile.conda.fallback:
             asked += [*later_keys, profile.conda.fallback]
+        asked += sorted(entry.partition(" @ ")[0] for entry in python.from_source)
     return hashlib.sha256(without_secrets(json.dumps(asked)).encode()).hexdigest()[:16]
 
 
@@ -187,6 +188,8 @@ def _part(name: str, data: Mapping[str, Any]) -> LockPart:
             raise ValueError(f"{file.file} has no valid SHA-256")
         if file.channel not in (("",) if name == WHEELS else _CHANNELS):
             raise ValueError(f"{file.file} names the channel {file.channel!r}")
+        if file.build not in ("", "plain", "cuda"):
+            raise ValueError(f"{file.file} has the kind of build {file.build!r}")
         if file.size is not None and (not isinstance(file.size, int) or file.size < 0):
             raise ValueError(f"{file.file} has the size {file.size!r}")
     unlocked = tuple(data.get("unlocked", ()))

@@ -8,7 +8,11 @@ from gpusetup.model.profile import NO_CONDA, NO_SOURCES, Profile
 
 # Stored only where they are set, or every stack from before such a key would be out of date.
 _LATER_KEYS = {
-    "python": ("resolve_before", "optional", "overrides", "local", "imports", "import_packages"),
+    "cuda": ("nvcc", "build_for"),
+    "python": (
+        *("resolve_before", "optional", "overrides", "local", "imports", "import_packages"),
+        "from_source",
+    ),
     "framework": ("interface",),
 }
 

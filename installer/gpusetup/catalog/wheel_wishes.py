@@ -56,7 +56,10 @@ def first_query(profile: Profile) -> WheelQuery:
         (*own, *python.packages, *TOOLS),
         tuple(constraints),
         tuple(bound for bound in bounds if not bound.url),
-        tuple(_clashing_with([requirement.name for requirement in named])),
+        (
+            *_clashing_with([requirement.name for requirement in named]),
+            *(each.name for each in _parsed(python.from_source)),
+        ),
         inherited,
         before,
         undated,

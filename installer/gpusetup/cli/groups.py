@@ -72,6 +72,7 @@ class StackOptions:
     gpu: options.Gpu = None
     driver_version: options.DriverVersion = None
     force: options.Force = False
+    nvcc: options.Nvcc = False
 
     def request(
         self,
@@ -91,6 +92,7 @@ class StackOptions:
             scope=options.scope_of(self.system, self.user),
             kernel=self.kernel,
             force=self.force,
+            nvcc=self.nvcc,
             other_machine=self.gpu is not None or self.driver_version is not None,
             **vars(placement or PlacementOptions()),
         )

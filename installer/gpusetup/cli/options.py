@@ -80,6 +80,9 @@ AllUsers = Annotated[
     bool, typer.Option("--all-users", help="Make it everyone's default, through /etc/profile.d.")
 ]
 Kernel = Annotated[bool, typer.Option("--kernel", help="Register it as a Jupyter kernel.")]
+Nvcc = Annotated[
+    bool, typer.Option("--nvcc", help="Add the CUDA compiler of the stack's own release.")
+]
 KeepOld = Annotated[bool, typer.Option("--keep-old", help="With --system: purge no older CUDA.")]
 NoModifyShell = Annotated[bool, typer.Option("--no-modify-shell", help="Leave rc files alone.")]
 WithDriver = Annotated[

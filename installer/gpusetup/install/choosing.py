@@ -13,6 +13,7 @@ from gpusetup.catalog.locks import needed_parts, read_lock, stored_lock
 from gpusetup.catalog.select import select_profile, without_cuda
 from gpusetup.catalog.stack_names import stack_name
 from gpusetup.install.request import Request
+from gpusetup.model.additions import NO_ADDITIONS
 from gpusetup.model.lock import Lock
 from gpusetup.model.profile import Profile
 from gpusetup.records import stacks
@@ -52,7 +53,15 @@ def choose(request: Request) -> Choice:
     if request.kernel and profile.python is None:
         raise BadInput(f"{profile.name} has no Python, so it cannot be a Jupyter kernel.")
     known = [recipe for recipe in (bundled, installed) if recipe]
-    recipe = Recipe(profile, Lock(), scope, request.kernel or any(r.kernel for r in known))
+    recipe = Recipe(
+        profile,
+        Lock(),
+        scope,
+        kernel=request.kernel or any(r.kernel for r in known),
+        nvcc=request.nvcc or (profile.cuda is not None and any(r.nvcc for r in known)),
+        added=next((r.added for r in known if r.added != NO_ADDITIONS), NO_ADDITIONS),
+        build_for=next((r.build_for for r in known if r.build_for), ()),
+    )
     extra = Lock({name: part for r in reversed(known) for name, part in r.lock.parts.items()})
     lock = stored_lock(recipe.whole_profile, recipe.lock_parts, extra)
     return Choice(replace(recipe, lock=lock), folder, why, notes=notes)

@@ -23,3 +23,4 @@ class Request:
     with_driver: bool = False
     force: bool = False
     other_machine: bool = False  # --gpu describes a machine that may not be this one
+    nvcc: bool = False

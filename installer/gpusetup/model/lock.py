@@ -21,6 +21,9 @@ class LockedFile:
     channel: str = ""
     # It is from one of the profile's own sources, so no other index is asked for it.
     private: bool = False
+    # For a source archive that is built against the finished stack: "cuda" if that takes nvcc,
+    # else "plain".
+    build: str = ""
 
 
 @dataclass(frozen=True)

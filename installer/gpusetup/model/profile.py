@@ -31,6 +31,10 @@ class Cuda:
     conda: tuple[str, ...] = ()
     # The framework's wheels bring CUDA and cuDNN, so there is no toolkit to install.
     in_wheels: bool = False
+    # Whether the stack gets the compiler, headers and link libraries of this release.
+    nvcc: bool = False
+    # Compute capabilities that extensions are built for, unless the machine has other GPUs.
+    build_for: tuple[str, ...] = ()
 
     @property
     def release(self) -> str:
@@ -107,6 +111,9 @@ class Python:
     imports: tuple[str, ...] = ()
     # Whether it also imports each of `packages`.
     import_packages: bool = False
+    # "NAME @ LOCATION": folders, archives and repositories that are built against the stack,
+    # without their dependencies. A folder's "#sha256=" names the contents that were built.
+    from_source: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
