@@ -17,11 +17,15 @@ from gpusetup.records.user_packages import CONSTRAINTS, version_of
 
 
 def write_pins(environment: Path, profile: Profile) -> None:
-    bounds = sorted(set(_bounds(distributions(environment), profile)))
-    (environment / CONSTRAINTS).write_text(render("constraints.txt", bounds=bounds))
+    (environment / CONSTRAINTS).write_text(constraints_text(environment, profile))
     # As an address, because pip splits a path at its spaces.
     address = (environment / CONSTRAINTS).as_uri()
     (environment / "pip.conf").write_text(render("pip.conf", constraints=address))
+
+
+def constraints_text(environment: Path, profile: Profile) -> str:
+    bounds = sorted(set(_bounds(distributions(environment), profile)))
+    return render("constraints.txt", bounds=bounds)
 
 
 def _bounds(installed: dict[str, Path], profile: Profile) -> Iterator[str]:
