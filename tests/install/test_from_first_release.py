@@ -8,6 +8,7 @@ from support.debs import Deb
 
 SYSTEM = ("--profile", "/srv/old.toml", "--system")
 NEW_HOOK = ["link", "proof"]  # all that an install has to do for such a stack: no part is rebuilt
+WITH_PYTHON = ["origins", *NEW_HOOK]
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def test_a_users_stack(released, gpusetup, cached, tiny, home):
     (home / ".bashrc").write_text("alias l=ls\n")
     made = released.json("install", "--profile", tiny)
     assert gpusetup.json("list")["stacks"] == released.json("list")["stacks"] != []
-    assert work_in(gpusetup.json("plan", "--profile", tiny)) == NEW_HOOK
+    assert work_in(gpusetup.json("plan", "--profile", tiny)) == WITH_PYTHON
 
     released("uninstall", "--profile", "tiny", "--yes")
     gpusetup("undo", "--yes")
@@ -33,9 +34,13 @@ def test_a_users_stack(released, gpusetup, cached, tiny, home):
 
 
 def test_a_users_stack_is_brought_up_to_date(released, gpusetup, cached, tiny):
-    released("install", "--profile", tiny)
-    assert work_in(gpusetup.json("install", "--profile", tiny)) == NEW_HOOK
+    freeze = [released.json("install", "--profile", tiny)["python"], "-m", "pip", "freeze"]
+    assert work_in(gpusetup.json("install", "--profile", tiny)) == WITH_PYTHON
     assert work_in(gpusetup.json("install", "--profile", tiny)) == []
+    assert run(freeze).stdout == "six==1.16.0\n"
+
+    gpusetup("undo", "--yes")
+    assert work_in(gpusetup.json("plan", "--profile", tiny)) == WITH_PYTHON
 
 
 def test_a_system_stack_that_purged_an_older_toolkit(released_executable, machine):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from gpusetup.base import files, folders, log
 from gpusetup.base.errors import Failure, Unreachable
-from gpusetup.fetch import cache
+from gpusetup.fetch import cache, direct_url
 from gpusetup.fetch.sources import Sources
 from gpusetup.fetch.uv import run_uv
 from gpusetup.model.artifact import Artifact
@@ -66,6 +66,7 @@ class Environment:
                 except Failure:  # one that needs other tools must not take the rest along
                     for source in sources:
                         self._build([*self._command, source])
+        _forget_the_cache(self._folder)
 
     def install_unlocked(self, requirements: Sequence[str]) -> None:
         run = self._run_online if self._online else partial(run_uv, online=False)
@@ -82,6 +83,7 @@ class Environment:
         """For this environment's Python, but into another tree."""
         options = ["--no-deps", "--no-cache", "--link-mode=copy", "--prefix", str(prefix)]
         run_uv([*self._install, *options, str(wheel)], online=False)
+        _forget_the_cache(prefix)
 
     def install_tools(self, requirements: Sequence[str], target: Path) -> None:
         """With their dependencies, into a folder for PYTHONPATH."""
@@ -99,6 +101,7 @@ class Environment:
                 log.say(f"The cache's copy of {wheel.place} was changed, and is unpacked again.")
                 run_uv(["cache", "clean", wheel.place], online=False)
                 self._build([*self._command, "--reinstall", str(cache.path_of(wheel))])
+                _forget_the_cache(self._folder)
             cache.seal(wheel)
             for name, digest in listed.items():
                 # Where two wheels bring one path, only the file itself can tell which came last.
@@ -144,6 +147,13 @@ class Environment:
             cached = (cache.path_of(wheel).parent.as_uri() for wheel in self._locked)
             named = replace(named, find_links=(*named.find_links, *cached))
         return run_uv(command, index=first, named=named, input=input)
+
+
+def _forget_the_cache(environment: Path) -> None:
+    """`pip freeze` would print that path, which means nothing elsewhere, in place of a version."""
+    for info in distributions(environment).values():
+        if direct_url.names_the_cache(info):
+            direct_url.write(info, None)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from gpusetup.install.stack_record import planned_stack
 from gpusetup.install.steps.framework import FrameworkStep
 from gpusetup.install.steps.kernel import KernelStep
 from gpusetup.install.steps.link import LinkStep
+from gpusetup.install.steps.origins import OriginsStep
 from gpusetup.install.steps.proof import ProofStep
 from gpusetup.model.frameworks import FRAMEWORKS
 from gpusetup.records import stacks
@@ -30,10 +31,12 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     parts = [step for step in (toolkit.toolkit_step(), cudnn.cudnn_step()) if step]
     stack = planned_stack(layout, cudnn.cudnn_library_path())
     local: list[PartStep] = []
+    origins: list[Step] = []
     if python := layout.profile.python:
         framework = FrameworkStep(layout)
         conda = [CondaPackagesStep(layout)] if layout.has_conda_packages else []
         parts += [CondaStep(layout, "python", f"Python {python.version}"), *conda, framework]
+        origins += [step] if (step := OriginsStep(framework)).needed else []
         if python.local:
             from gpusetup.install.local.step import LocalStep
 
@@ -41,7 +44,8 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     link = LinkStep(layout, stack, parts, fit.needs_jit)
     shell = _shell_step(stack, request, as_default)
     clearing = toolkit.clearing_step()
-    steps = [*filter(None, [clearing]), *parts, link, *_leftovers(layout, parts + local), shell]
+    steps = [*filter(None, [clearing]), *parts, *origins, link]
+    steps += [*_leftovers(layout, parts + local), shell]
     if choice.recipe.kernel:
         steps.append(KernelStep(stack, everyone=layout.belongs_to_root))
     steps += [ProofStep(layout, link), *local]

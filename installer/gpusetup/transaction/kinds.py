@@ -22,4 +22,5 @@ KINDS = {
     "steps.purge.changes.Alternatives": "purge.changes:Alternatives",
     "steps.nvidia.traces.RunfileTraces": "install.cuda.nvidia.traces:RunfileTraces",
     "steps.shell.rc_file.BlockChanged": "install.shell.rc_file:BlockChanged",
+    "steps.origins.DroppedOrigin": "install.steps.origins:DroppedOrigin",
 }
