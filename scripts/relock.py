@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from gpusetup.base.errors import Failure
 from gpusetup.base.units import size_text
+from gpusetup.catalog.compiler import all_compiler_packages
 from gpusetup.catalog.loading import catalogue_lock, catalogue_profile
 from gpusetup.catalog.lock_audit import disagreements
 from gpusetup.catalog.locks import (
@@ -24,7 +25,7 @@ from gpusetup.catalog.locks import (
 )
 from gpusetup.catalog.names import catalogue_names
 from gpusetup.catalog.resolve import complete_lock
-from gpusetup.catalog.resolve_conda import resolve_specs
+from gpusetup.catalog.resolve_conda import resolve_compiler, resolve_specs
 from gpusetup.catalog.resolve_wheels import resolve_wheels
 from gpusetup.model.defaults import PTXAS_FOR_CUDA_11, PTXAS_PACKAGE
 from gpusetup.model.lock import WHEELS, Lock, LockPart
@@ -59,6 +60,15 @@ def relock_support(name: str, afresh: bool) -> list[str]:
     return []
 
 
+def relock_compiler(name: str, afresh: bool) -> list[str]:
+    packages = next(each for each in all_compiler_packages() if each.name == name)
+    path, specs = support_lock_path(name), ", ".join(packages.specs)
+    if afresh or not path.exists() or read_lock(path).parts[SUPPORT_PART].inputs != specs:
+        part = LockPart(specs, resolve_compiler(packages))
+        path.write_text(lock_as_text(Lock({SUPPORT_PART: part})), "utf-8")
+    return []
+
+
 def relock_ptxas(name: str, afresh: bool) -> list[str]:
     path = support_lock_path(name)
     if afresh or not path.exists() or read_lock(path).parts[WHEELS].inputs != PTXAS_FOR_CUDA_11:
@@ -74,6 +84,7 @@ def main() -> int:
     names = parser.parse_args().names
     status = 0
     writers = {PTXAS_LOCK: relock_ptxas} | dict.fromkeys(SUPPORT_SPECS, relock_support)
+    writers |= {packages.name: relock_compiler for packages in all_compiler_packages()}
     for name in names or (*writers, *catalogue_names()):
         try:
             problems = writers.get(name, relock)(name, afresh=bool(names))

@@ -14,8 +14,9 @@ from gpusetup.base.credentials import without_secrets
 from gpusetup.base.errors import BadInput
 from gpusetup.base.user_text import read_text
 from gpusetup.base.versions import release_of
+from gpusetup.catalog.compiler import compiler_of
 from gpusetup.model.defaults import PTXAS_FOR_CUDA_11
-from gpusetup.model.lock import CONDA_PARTS, WHEELS, Lock, LockedFile, LockPart
+from gpusetup.model.lock import CONDA_PARTS, NVCC, WHEELS, Lock, LockedFile, LockPart
 from gpusetup.model.profile import NO_CONDA, NO_SOURCES, Profile
 
 SCHEMA = 1
@@ -34,6 +35,7 @@ def needed_parts(profile: Profile, scope: str) -> tuple[str, ...]:
     needed = {
         "toolkit": scope == "user" and profile.cuda and profile.cuda.conda,
         "cudnn": scope == "user" and profile.cudnn and profile.cudnn.conda,
+        NVCC: profile.cuda and profile.cuda.nvcc,
         "python": profile.python,
         WHEELS: profile.python,
         "conda": profile.conda != NO_CONDA,  # last, since it depends on the wheels
@@ -51,6 +53,8 @@ def inputs_digest(profile: Profile, part: str) -> str:
         asked += [cuda.release, *sorted(cudnn.conda)]
     elif part == "python" and python:
         asked += [python.version]
+    elif part == NVCC and (compiler := compiler_of(profile)):
+        asked += [*compiler.packages.specs, *compiler.spared]
     elif part == "conda":
         asked += [vars(profile.conda), inputs_digest(_without_ptxas(profile), WHEELS)]
     elif part == WHEELS and python:
@@ -86,6 +90,9 @@ def stored_lock(profile: Profile, parts: Sequence[str], extra: Lock | None = Non
         candidates = (_with_ptxas(part, profile) if name == WHEELS else part for part in stored)
         if part := next((part for part in candidates if part.inputs == inputs), None):
             found[name] = part
+    if NVCC in parts and NVCC not in found and (compiler := compiler_of(profile)):
+        files = compiler.needed_of(support_lock(compiler.packages.name))
+        found[NVCC] = LockPart(inputs_digest(profile, NVCC), files)
     if "conda" in parts:
         _settle_conda(profile, found)
     return Lock(found)
@@ -121,7 +128,7 @@ def _with_ptxas(wheels: LockPart, profile: Profile) -> LockPart:
 
 
 def support_lock(name: str) -> tuple[LockedFile, ...]:
-    """conda-forge's packages, for one prefix, of a library that gpusetup itself may need."""
+    """conda-forge's packages, for one prefix, of a compiler or a library that no profile names."""
     return read_lock(support_lock_path(name)).files(SUPPORT_PART)
 
 

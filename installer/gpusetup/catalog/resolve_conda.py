@@ -1,8 +1,11 @@
-"""Chooses the conda-forge packages of a lock's toolkit, cudnn or python part."""
+"""Chooses the conda-forge packages of a lock's toolkit, cudnn, python or nvcc part."""
+
+from collections.abc import Collection
 
 from rattler.exceptions import SolverError
 
 from gpusetup.base.errors import Failure
+from gpusetup.catalog.compiler import CompilerPackages, compiler_of
 from gpusetup.catalog.conda_solver import GLIBCS as GLIBCS
 from gpusetup.catalog.conda_solver import (
     CondaSolver,
@@ -12,21 +15,31 @@ from gpusetup.catalog.conda_solver import (
     same_cuda,
 )
 from gpusetup.catalog.conda_wishes import INSTALLERS
-from gpusetup.model.lock import LockedFile
+from gpusetup.model.lock import NVCC, LockedFile
 from gpusetup.model.profile import Profile
 
 # Their few dependencies come with the python part.
-SELF_CONTAINED = ("cudatoolkit", "cudnn")
+SELF_CONTAINED = ("cudatoolkit", "cudnn", "wheel")
 
 
 def resolve_conda(profile: Profile, part: str) -> tuple[LockedFile, ...]:
+    if part == NVCC and (compiler := compiler_of(profile)):
+        return compiler.needed_of(resolve_compiler(compiler.packages))
     return resolve_specs(profile.name, *_request(profile, part))
 
 
-def resolve_specs(owner: str, specs: list[str], constraints: list[str]) -> tuple[LockedFile, ...]:
+def resolve_compiler(packages: CompilerPackages) -> tuple[LockedFile, ...]:
+    with plain_errors(packages.name):
+        specs = [*packages.specs, *filter(CondaSolver().has, packages.optional_specs)]
+    return resolve_specs(packages.name, specs, [], left_out=())
+
+
+def resolve_specs(
+    owner: str, specs: list[str], constraints: list[str], left_out: Collection[str] = INSTALLERS
+) -> tuple[LockedFile, ...]:
     try:
         with plain_errors(owner):
-            wanted = [name for name in map(name_of, specs) if name not in INSTALLERS]
+            wanted = [name for name in map(name_of, specs) if name not in left_out]
             records = CondaSolver().solve(specs, constraints)
     except SolverError as error:
         raise Failure(

@@ -22,7 +22,7 @@ OWN_PROCESS = 20 << 20
 
 def unpack(package: Artifact, stop: threading.Event) -> None:
     """Unpacks a package, unless a copy that nobody has changed is there."""
-    folder = _folder_of(package)
+    folder = folder_of(package)
     if sealed_at := cache.sealed_at(package):
         if _is_intact(folder, sealed_at):
             return
@@ -64,7 +64,7 @@ def link(packages: list[Artifact], prefix: Path) -> dict[str, str]:
     records = []
     for package in packages:
         archive = cache.path_of(package)
-        index = _folder_of(package) / "info/index.json"
+        index = folder_of(package) / "info/index.json"
         # Given a hash, rattler would not trust our unpacked copy, and would unpack it again.
         record = rattler.PackageRecord.from_index_json(index, package.size)
         channel = archive.parent.as_uri()
@@ -88,7 +88,7 @@ def link(packages: list[Artifact], prefix: Path) -> dict[str, str]:
     }
 
 
-def _folder_of(package: Artifact) -> Path:
+def folder_of(package: Artifact) -> Path:
     return folders.cache() / "conda" / package.name.removesuffix(".conda").removesuffix(".tar.bz2")
 
 

@@ -24,10 +24,14 @@ def cuda_libraries(layout: Layout) -> dict[str, Path]:
     return cuda_libraries_in(sorted(layout.folder.glob(f"{_WHEELS}/*/lib"))) | found
 
 
+def wheel_folders(layout: Layout) -> list[Path]:
+    return sorted(layout.folder.glob(f"{_WHEELS}/*"))
+
+
 def xla_tools(layout: Layout) -> dict[str, Path]:
     """What XLA compiles with, by the path at which it looks for each."""
     toolkit = cuda_sources(layout).toolkit.toolkit_folder
-    homes = [*filter(None, [toolkit]), *sorted(layout.folder.glob(f"{_WHEELS}/*"))]
+    homes = [*filter(None, [toolkit]), *wheel_folders(layout)]
     patterns = {
         "bin/ptxas": ["bin/ptxas"],
         "bin/nvlink": ["bin/nvlink"],

@@ -5,6 +5,7 @@ from dataclasses import replace
 from gpusetup.base import files
 from gpusetup.catalog.fit import Fit
 from gpusetup.install.choosing import Choice
+from gpusetup.install.compiler.steps import compiler_notes, compiler_steps
 from gpusetup.install.conda_step import CondaPackagesStep, CondaStep
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
@@ -41,6 +42,7 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
             from gpusetup.install.local.step import LocalStep
 
             local.append(LocalStep(layout, stack, framework))
+    parts += compiler_steps(layout)
     link = LinkStep(layout, stack, parts, fit.needs_jit)
     shell = _shell_step(stack, request, as_default)
     clearing = toolkit.clearing_step()
@@ -63,6 +65,7 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
         steps.append(DriverStep(request.target, request.force))
     headline = f"{stack.name}: {contents_of(stack)}. Scope: {stack.scope}, as {choice.why_scope}."
     notes = [*layout.profile.notes, *choice.notes]
+    notes += compiler_notes(layout) if link.needed else ()
     notes += shell.warnings if isinstance(shell, ShellStep) else ()
     if layout.profile.conda.for_wheels and link.needed:
         from gpusetup.catalog.conda_wishes import unmet_needs

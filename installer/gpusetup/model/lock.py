@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 # Each conda part is linked into a prefix of its own; the wheels go into the environment.
-CONDA_PARTS = ("toolkit", "cudnn", "python", "conda")
+NVCC = "nvcc"
+CONDA_PARTS = ("toolkit", "cudnn", "python", "conda", NVCC)
 WHEELS = "wheels"
 
 

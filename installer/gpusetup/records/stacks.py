@@ -15,7 +15,9 @@ from gpusetup.records.manifest import MANIFEST
 
 FORMAT = 1
 RECORD = "stack.json"
-TREES = ("toolkit", "cudnn", "python", "env", "conda", "local")
+NVCC_TOOLKIT = "nvcc-toolkit"  # from a runfile, beside a CUDA that has no nvcc
+CUDA_HOME = "cuda"  # no tree: its links are listed with the stack's own files
+TREES = ("toolkit", "cudnn", "python", "env", "conda", "local", "nvcc", NVCC_TOOLKIT)
 PARTS = ("cuda", "cudnn", "python", "framework")
 _SOURCE_IN_RECIPE = re.compile(rb'"source": *("/(?:[^"\\]|\\.)*")')
 

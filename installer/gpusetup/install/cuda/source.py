@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gpusetup.base.versions import numbers
+from gpusetup.catalog.compiler import compiler_of
+from gpusetup.catalog.locks import support_lock
 from gpusetup.host.toolkits import library_folders
 from gpusetup.install.layout import Layout
 from gpusetup.install.part_step import PartStep
 from gpusetup.model.artifact import Artifact
-from gpusetup.model.profile import Cudnn
+from gpusetup.model.profile import Cuda, Cudnn
 from gpusetup.transaction.step import Step
 
 if TYPE_CHECKING:
@@ -21,6 +24,12 @@ class CudnnDownloads:
     cudnn: Cudnn  # with the hashes that have been learnt
     needed: tuple[Artifact, ...] = ()
     without_dpkg: Artifact | None = None  # what such a machine needs in their place
+
+
+def runfile_support(cuda: Cuda) -> list[Artifact]:
+    """What NVIDIA's installer needs, and some machines lack."""
+    needed = support_lock("libxml2") if numbers(cuda.release) >= (10, 1) else ()
+    return list(map(Artifact.locked, needed))
 
 
 class CudaSource:
@@ -65,7 +74,11 @@ class CudaSource:
 
     def toolkit_downloads(self) -> list[Artifact]:
         """For a bundle: what any machine needs beside the lock's files."""
-        return []
+        compiler = compiler_of(self.layout.profile)
+        cuda = compiler.runfile if compiler else None
+        return (
+            [Artifact.remote(cuda.runfile), *runfile_support(cuda)] if cuda and cuda.runfile else []
+        )
 
     def cudnn_downloads(
         self, cudnn: Cudnn, fetcher: "Fetcher", confirm: Callable[[str], None]

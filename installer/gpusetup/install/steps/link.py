@@ -10,8 +10,10 @@ from gpusetup import __version__
 from gpusetup.base import files, folders
 from gpusetup.base.errors import Failure
 from gpusetup.base.rendering import TEMPLATES, render
+from gpusetup.catalog.compiler import compiler_of
 from gpusetup.install import libraries
 from gpusetup.install.alias_library import alias_library
+from gpusetup.install.compiler import home
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
 from gpusetup.model import tables
@@ -73,9 +75,10 @@ class LinkStep(Step):
             self._stack, library_files={n: str(found[n]) for n in self._stack.libraries}
         )
         conda = CondaTree(self._layout)
+        compiler_links, compiler_texts = self._compiler_files(found)
         links = {
             name: str(target)
-            for name, target in (conda.links() | self._links(found)).items()
+            for name, target in (conda.links() | compiler_links | self._links(found)).items()
             if name in ours or _is_free_for(self._folder / name, target)
         }
         launchers = {
@@ -85,7 +88,7 @@ class LinkStep(Step):
         }
         work.notes += conda.notes()
         texts = self._scripts(stack, links, found) | launchers | self._packages_hook(conda)
-        texts |= {
+        texts |= compiler_texts | {
             RECIPE: files.json_bytes(self._layout.recipe.to_json()),
             stacks.RECORD: files.json_bytes(stack.to_json()),
         }
@@ -112,7 +115,15 @@ class LinkStep(Step):
         inputs = [__version__, recipe, stack, self._needs_jit, hook]
         if self._has_packages_hook:
             inputs.append(files.sha256_of(TEMPLATES / f"{_PACKAGES_HOOK}.j2"))
+        if compiler_of(self._layout.profile):
+            inputs += [files.sha256_of(TEMPLATES / f"{name}.j2") for name in home.TEMPLATES]
         return files.digest_of(*inputs)
+
+    def _compiler_files(self, found: dict[str, Path]) -> tuple[dict[str, Path], dict[str, bytes]]:
+        if (compiler := compiler_of(self._layout.profile)) is None:
+            return {}, {}
+        made = home.CompilerHome(self._layout, compiler, found)
+        return made.links(), {name: os.fsencode(text) for name, text in made.texts().items()}
 
     @property
     def _has_packages_hook(self) -> bool:

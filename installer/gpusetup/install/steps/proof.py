@@ -10,6 +10,7 @@ from gpusetup.base import folders
 from gpusetup.base.errors import Failure
 from gpusetup.base.programs import last_lines, run_program, start_program
 from gpusetup.base.versions import numbers
+from gpusetup.install.compiler.proof import prove_compiler
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
 from gpusetup.install.steps.nvcc_proof import prove_nvcc
@@ -54,10 +55,15 @@ class ProofStep(Step):
     @property
     def summary(self) -> str:
         profile = self._layout.profile
-        acts = ["compile a kernel"] if not profile.python else []
+        acts = ["compile a kernel"] if self._has_compiler or not profile.python else []
         acts += [f"compute with {FRAMEWORKS[profile.framework.name]}"] if profile.framework else []
         acts += [f"load {len(profile.libraries)} CUDA libraries"] if profile.libraries else []
         return f"Prove it: {' and '.join(acts) or 'start Python'}"
+
+    @property
+    def _has_compiler(self) -> bool:
+        cuda = self._layout.profile.cuda
+        return cuda is not None and cuda.nvcc
 
     def inspect(self) -> Status:
         return Status(needed=self._link.needed)
@@ -77,7 +83,9 @@ class ProofStep(Step):
             _require_computation(stack, result)
         for name, loaded in result["libraries"].items():
             work.notes += _judge_library(stack, name, loaded)
-        if cuda_sources(self._layout).toolkit.nvcc_folder and stack.python is None:
+        if self._has_compiler:
+            work.notes += prove_compiler(stack, scratch, clean_environment(scratch))
+        elif cuda_sources(self._layout).toolkit.nvcc_folder and stack.python is None:
             work.notes += prove_nvcc(stack, scratch, clean_environment(scratch))
         if self._layout.shared and stack.python:
             # Other users cannot write bytecode here, and would compile it at every start.

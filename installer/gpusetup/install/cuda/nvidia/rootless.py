@@ -13,14 +13,16 @@ from gpusetup.install.cuda.nvidia import cudnn_files, runfile, staging
 from gpusetup.install.layout import Layout
 from gpusetup.install.tree_step import TreeStep
 from gpusetup.model.artifact import Artifact
+from gpusetup.model.profile import Cuda
 from gpusetup.transaction.step import Work
 
 
 class UserToolkitStep(TreeStep):
-    def __init__(self, layout: Layout) -> None:
-        super().__init__(layout, "toolkit")
-        assert layout.profile.cuda
-        self._cuda = layout.profile.cuda
+    def __init__(self, layout: Layout, id: str = "toolkit", cuda: Cuda | None = None) -> None:
+        super().__init__(layout, id)
+        cuda = cuda or layout.profile.cuda
+        assert cuda
+        self._cuda = cuda
 
     @property
     def summary(self) -> str:

@@ -9,9 +9,9 @@ from gpusetup.base import log
 from gpusetup.base.errors import Failure, Refused
 from gpusetup.base.programs import SYSTEM_PATH, last_lines, run_program
 from gpusetup.base.versions import numbers
-from gpusetup.catalog.locks import support_lock
 from gpusetup.host.system import read_text
 from gpusetup.host.toolkits import SYSTEM_LIBRARY_FOLDERS
+from gpusetup.install.cuda.source import runfile_support
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.profile import Cuda
 
@@ -39,9 +39,7 @@ def artifacts(cuda: Cuda) -> list[Artifact]:
             f"gpusetup knows no runfile for CUDA {cuda.version}.",
             "Give its `url` and `sha256` under [cuda] in a profile of your own.",
         )
-    needs_libxml2 = numbers(cuda.release) >= (10, 1) and not _has_libxml2()
-    support = support_lock("libxml2") if needs_libxml2 else ()
-    return [Artifact.remote(cuda.runfile), *map(Artifact.locked, support)]
+    return [Artifact.remote(cuda.runfile), *(() if _has_libxml2() else runfile_support(cuda))]
 
 
 def require_tools(release: str) -> None:

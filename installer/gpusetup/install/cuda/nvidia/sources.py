@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusetup.base.errors import Refused
-from gpusetup.base.versions import numbers
-from gpusetup.catalog.locks import support_lock
 from gpusetup.install.cuda.nvidia import runfile
 from gpusetup.install.cuda.nvidia.rootless import UserCudnnStep, UserToolkitStep
 from gpusetup.install.cuda.nvidia.system_cudnn import DEB_LIBRARIES, SystemCudnnStep
 from gpusetup.install.cuda.nvidia.system_toolkit import SystemToolkitStep, system_folder
-from gpusetup.install.cuda.source import CudaSource, CudnnDownloads
+from gpusetup.install.cuda.source import CudaSource, CudnnDownloads, runfile_support
 from gpusetup.install.layout import Layout
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.profile import Cudnn
@@ -45,8 +43,7 @@ class _Nvidia(CudaSource):
     def toolkit_downloads(self) -> list[Artifact]:
         cuda = self.layout.profile.cuda
         assert cuda
-        support = support_lock("libxml2") if numbers(cuda.release) >= (10, 1) else ()
-        return [runfile.artifacts(cuda)[0], *map(Artifact.locked, support)]
+        return [runfile.artifacts(cuda)[0], *runfile_support(cuda)]
 
     def cudnn_downloads(
         self, cudnn: Cudnn, fetcher: "Fetcher", confirm: Callable[[str], None]

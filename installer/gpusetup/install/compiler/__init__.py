@@ -1,0 +1,1 @@
+"""--nvcc: the steps that bring nvcc and gcc, the toolkit that joins them, and its proof."""
