@@ -32,26 +32,30 @@ def with_additions(profile: Profile, added: Additions) -> Profile:
     built = [each.name for each in added.sources]
     replaced = {*filter(None, map(_name_of, added.packages)), *added.removed, *built}
     required = (text for each in added.sources for text in each.requires)
-    packages = (*_without(python.packages, replaced), *added.packages, *_without(required, built))
+    packages = (
+        *without_named(python.packages, replaced),
+        *added.packages,
+        *without_named(required, built),
+    )
     chosen = {*replaced, *filter(None, map(_name_of, added.versions))}
     from_source = (f"{e.name} @ {e.location}" for e in added.sources if not e.is_editable)
-    editable = (each.location for each in added.sources if each.is_editable)
+    editable = (each.location for each in added.editable)
     sources = python.sources
     if sources.replaces_default:  # they are not the project's, so its own index may lack them
         sources = replace(sources, public=(*sources.public, *names_in(added.packages)))
     python = replace(
         python,
         packages=tuple(dict.fromkeys(packages)),
-        prefer=(*_without(python.prefer, chosen), *added.versions),
+        prefer=(*without_named(python.prefer, chosen), *added.versions),
         optional=tuple(name for name in python.optional if name not in replaced),
-        from_source=(*_without(python.from_source, replaced), *from_source),
+        from_source=(*without_named(python.from_source, replaced), *from_source),
         local=tuple(dict.fromkeys((*python.local, *editable))),
         sources=sources,
     )
     return replace(profile, python=python)
 
 
-def _without(requirements: Iterable[str], names: Collection[str]) -> list[str]:
+def without_named(requirements: Iterable[str], names: Collection[str]) -> list[str]:
     return [text for text in requirements if _name_of(text) not in names]
 
 

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+
+from gpusetup.base.errors import BadInput
 
 EDITABLE = "-e "
 MAX_LENGTH = 2000
@@ -30,6 +33,17 @@ def parse(text: str) -> Requirement | None:
 def names_in(texts: Iterable[str]) -> list[str]:
     """Of those that are to be looked up on an index."""
     return list(dict.fromkeys(each.name for each in map(parse, texts) if each and not each.url))
+
+
+def applies(requirement: Requirement, python: str, extra: str = "") -> bool:
+    """By its marker, in a stack with that Python."""
+    linux = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
+    release = ".".join(python.split(".")[:2])
+    values = {"python_version": release, "python_full_version": f"{release}.9", "extra": extra}
+    try:
+        return requirement.marker is None or requirement.marker.evaluate(linux | values)
+    except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
+        raise BadInput(f"The marker of `{requirement}` makes no sense.", "Correct it.") from None
 
 
 def exact_version(requirement: Requirement) -> str | None:

@@ -43,10 +43,13 @@ def install(
         plan = operation.make_plan(request)
         output.finish(as_json, plan_as_json(plan, bool(plan.pending), False), plan_as_text(plan))
     started = time.monotonic()
-    _report(install_with_offers(request, Terminal(yes)), time.monotonic() - started, as_json)
+    outcome = install_with_offers(request, Terminal(yes))
+    report_install(outcome, time.monotonic() - started, as_json, {})
 
 
-def _report(outcome: operation.Outcome, seconds: float, as_json: bool) -> NoReturn:
+def report_install(
+    outcome: operation.Outcome, seconds: float, as_json: bool, more: dict[str, object]
+) -> NoReturn:
     plan, checks = outcome.plan, outcome.gpu_checks
     stack = plan.stack
     assert stack is not None
@@ -66,7 +69,7 @@ def _report(outcome: operation.Outcome, seconds: float, as_json: bool) -> NoRetu
         notes += _next_steps(outcome)
     else:
         head = f"{stack.name} is installed already, so there is nothing to do"
-    data = plan_as_json(plan, outcome.changed, True) | {"notes": notes, "gpu_tested": passed}
+    data = plan_as_json(plan, outcome.changed, True) | {"notes": notes, "gpu_tested": passed} | more
     data["checks"] = [{"id": c.id, "status": c.status, "detail": c.detail} for c in checks or ()]
     if failed:
         data |= {"error": failed[0].detail, "hint": "Run `gpusetup doctor`."}

@@ -17,6 +17,7 @@ from gpusetup.cli import output
 MODULES = {
     "install": ("plan", "install"),
     "uninstall": ("uninstall",),
+    "packages": ("add", "remove", "upgrade"),
     "undo": ("undo", "clean"),
     "purge": ("purge",),
     "catalogue": ("profiles", "lock"),
@@ -26,6 +27,7 @@ MODULES = {
     "verify": ("verify",),
     "explain": ("explain",),
     "driver": ("driver",),
+    "freeze": ("freeze",),
     "bundle": ("bundle",),
     "export": ("export",),
     "fleet": ("fleet",),

@@ -45,7 +45,8 @@ User = Annotated[bool, typer.Option("--user", help="Keep everything in your home
 Gpu = Annotated[
     str | None,
     typer.Option(
-        metavar="NAME|CAPABILITY", help="The target's GPU, such as 'RTX 4090' or 8.9, if not here."
+        metavar="NAME|CAPABILITY",
+        help="The target's GPU, such as 'RTX 4090' or 8.9, if not here. Commas join several.",
     ),
 ]
 DriverVersion = Annotated[

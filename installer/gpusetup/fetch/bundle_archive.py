@@ -4,6 +4,7 @@
     setup.sh             sets gpusetup up from the next member, with no network and no Python
     gpusetup.tar.gz      gpusetup with a Python of its own
     files/SHA256/NAME    packages, wheels and NVIDIA's files
+    built/KEY/NAME       wheels that were built from source
 
 Members are never unpacked under their own names: each is copied to the place of its hash.
 `fleet` also sends hosts bundles that hold the recipe alone.
@@ -42,6 +43,9 @@ class BundleArchive:
         if name not in self._index["members"]:
             raise self._damaged(f"it has no {name}")
         return str(self._index["members"][name])
+
+    def members_in(self, folder: str) -> list[str]:
+        return [name for name in self._index["members"] if name.rpartition("/")[0] == folder]
 
     def verify(self, skip: Iterable[str] = ()) -> None:
         """Hashes every member but those named."""

@@ -2,6 +2,7 @@
 
 files/SHA256/NAME   checked downloads
 conda/, uv/         the same unpacked, for rattler and uv to link into stacks
+built/KEY/NAME      wheels that were built from source
 seals/SHA256        dated when that file was unpacked: anything newer has been changed
 """
 

@@ -12,6 +12,7 @@ _AT_THE_TOP = r"certificates\.pem|unpack-\w{8}|\.gpusetup-staging-[0-9a-f]{16}|\
 _WITHIN = {
     "files": _SHA256,
     "seals": _SHA256,
+    "built": _SHA256,
     "conda": r"\.cache\.lock|.+-[^-]+-[^-]+\.lock",
     "uv": r"[a-z-]+-v\d+|\.gitignore|\.lock|CACHEDIR\.TAG|\.tmp\w+",
     "repodata": r"[0-9a-f]{8}\.[\w.-]+|shards-v\d+|\.tmp\w+",

@@ -1,4 +1,4 @@
-"""One display for all downloads: a bar on a terminal, plain lines elsewhere."""
+"""Progress of downloads and builds: one line on a terminal, plain lines elsewhere."""
 
 import os
 import sys
@@ -20,6 +20,7 @@ _TICK = 0.2
 _FIRST_LINE = 2.0
 _LINE_EVERY = 5.0
 _SPEED_OVER = 5.0
+_STATUS_EVERY = 30.0
 
 
 def say(text: str) -> None:
@@ -34,7 +35,7 @@ def say(text: str) -> None:
 
 
 class Progress:
-    """It is drawn by the clock, so that a stall shows as one."""
+    """Of all downloads at once. It is drawn by the clock, so that a stall shows as one."""
 
     def __init__(self, artifacts: list[Artifact]) -> None:
         self._sizes = {artifact: artifact.size or 0 for artifact in artifacts}
@@ -100,6 +101,29 @@ class Progress:
         return done, total, f"{amount}, {size_text(int(speed))}/s, {time_left} left"
 
 
+class StatusLine:
+    """For long work: one line that changes on a terminal, and a new one now and then elsewhere."""
+
+    def __init__(self) -> None:
+        self._bar = _new_bar("{desc}") if _on_terminal() else None
+        self._next_line = time.monotonic() + _STATUS_EVERY
+
+    def __enter__(self) -> "StatusLine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def show(self, text: str) -> None:
+        if self._bar is not None:
+            self._bar.ncols = _columns()
+            self._bar.set_description_str(text)
+        elif time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + _STATUS_EVERY
+            log.say(f"  {text}")
+
+
 def _on_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
@@ -111,9 +135,8 @@ def _columns() -> int:
     return 79
 
 
-def _new_bar() -> "tqdm[NoReturn]":
+def _new_bar(layout: str = "Downloading {percentage:3.0f}% {bar} {desc}") -> "tqdm[NoReturn]":
     from tqdm import tqdm
 
     tqdm.set_lock(threading.RLock())
-    layout = "Downloading {percentage:3.0f}% {bar} {desc}"
     return tqdm(total=1, leave=False, ncols=_columns(), nrows=24, bar_format=layout)

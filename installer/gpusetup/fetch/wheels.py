@@ -45,14 +45,18 @@ class Environment:
         locked: Sequence[Artifact] = (),
         headers: Path | None = None,
         day: str | None = None,
+        prefix: Path | None = None,
     ) -> None:
-        """Source archives are built with the prefix `headers`, and with the tools of `day`."""
+        """Source archives are built with the prefix `headers`, and with the tools of `day`.
+
+        With `prefix`, the files go there, ready to be moved into the environment.
+        """
         self._headers, self._day = headers, day
-        self._folder, self._online = folder, online
+        self._folder, self._online = prefix or folder, online
         self._sources, self._locked = sources or Sources(), locked
         same_disk = folder.stat().st_dev == folders.cache().stat().st_dev
         self._install = ["pip", "install", "--python", str(folder / "bin/python")]
-        self._command = [*self._install, "--no-deps"]
+        self._command = [*self._install, "--no-deps", *(["--prefix", str(prefix)] * bool(prefix))]
         self._command.append(f"--link-mode={'hardlink' if same_disk else 'copy'}")
 
     def link(self, wheels: list[Artifact]) -> None:
@@ -84,6 +88,9 @@ class Environment:
         options = ["--no-deps", "--no-cache", "--link-mode=copy", "--prefix", str(prefix)]
         run_uv([*self._install, *options, str(wheel)], online=False)
         _forget_the_cache(prefix)
+
+    def install_built(self, wheel: Path) -> None:
+        self.install_beside(wheel, self._folder)
 
     def install_tools(self, requirements: Sequence[str], target: Path) -> None:
         """With their dependencies, into a folder for PYTHONPATH."""

@@ -16,7 +16,8 @@ def target_for(gpu: str | None = None, driver_version: str | None = None) -> Tar
         )
     if gpu is not None:
         # This machine's driver says nothing about another machine's.
-        names, capabilities = [gpu], [capability_of(gpu)]
+        names = [name.strip() for name in gpu.split(",")]
+        capabilities = list(map(capability_of, names))
     else:
         found = gpus.find_gpus()
         names = [card.name for card in found]

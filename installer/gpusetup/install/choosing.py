@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpusetup.base import folders, log, privilege
 from gpusetup.base.errors import BadInput, Refused
+from gpusetup.base.versions import major_of, older
 from gpusetup.catalog import names
 from gpusetup.catalog.loading import with_ptxas
 from gpusetup.catalog.locks import needed_parts, read_lock, stored_lock
@@ -60,11 +62,34 @@ def choose(request: Request) -> Choice:
         kernel=request.kernel or any(r.kernel for r in known),
         nvcc=request.nvcc or (profile.cuda is not None and any(r.nvcc for r in known)),
         added=next((r.added for r in known if r.added != NO_ADDITIONS), NO_ADDITIONS),
-        build_for=next((r.build_for for r in known if r.build_for), ()),
+        build_for=gpus_to_build_for(request, profile, installed, bundled),
     )
     extra = Lock({name: part for r in reversed(known) for name, part in r.lock.parts.items()})
-    lock = stored_lock(recipe.whole_profile, recipe.lock_parts, extra)
-    return Choice(replace(recipe, lock=lock), folder, why, notes=notes)
+    return Choice(with_stored_lock(recipe, extra), folder, why, notes=notes)
+
+
+def with_stored_lock(recipe: Recipe, extra: Lock) -> Recipe:
+    parts = recipe.lock_parts
+    recipe = replace(recipe, lock=stored_lock(recipe.whole_profile, parts, extra))
+    # The wheels may turn out to need nvcc.
+    return with_stored_lock(recipe, extra) if set(recipe.lock_parts) > set(parts) else recipe
+
+
+def gpus_to_build_for(
+    request: Request, profile: Profile, installed: Recipe | None, bundled: Recipe | None = None
+) -> tuple[str, ...]:
+    """A login node's own GPU must not undo what was built for the cluster's."""
+    here = request.target.capabilities
+    if request.other_machine and here:
+        return here
+    if installed and installed.build_for:
+        return installed.build_for
+    given = (bundled and bundled.build_for) or (profile.cuda.build_for if profile.cuda else ())
+    return given if all(runs_code_for(gpu, given) for gpu in here) else here
+
+
+def runs_code_for(gpu: str, capabilities: Iterable[str]) -> bool:
+    return any(major_of(each) == major_of(gpu) and not older(gpu, each) for each in capabilities)
 
 
 def project_lock_path(project: Path) -> Path:
@@ -196,5 +221,8 @@ def resolved(choice: Choice, offline: bool) -> Choice:
     recipe = choice.recipe
     if not recipe.is_locked and not offline:
         log.say("Resolving versions ...")
-    lock = complete_lock(recipe.whole_profile, recipe.lock, recipe.lock_parts, offline)
-    return replace(choice, recipe=replace(recipe, lock=lock))
+    while not recipe.is_locked:  # again where the wheels turn out to need nvcc
+        profile, parts = recipe.whole_profile, recipe.lock_parts
+        known = Lock({**stored_lock(profile, parts).parts, **recipe.lock.parts})
+        recipe = replace(recipe, lock=complete_lock(profile, known, parts, offline))
+    return replace(choice, recipe=recipe)

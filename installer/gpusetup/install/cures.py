@@ -1,10 +1,13 @@
 """From the error of an import or a build to what a person can do about it."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
+from gpusetup.base.errors import Failure
 from gpusetup.catalog.system_libraries import system_libraries
 from gpusetup.diagnose.explain import explain_text
+from gpusetup.install.problem import BuildFailed
 from gpusetup.install.python_packages import PythonPackage
 from gpusetup.projects.knowledge import packages_by_module
 from gpusetup.records.stacks import Stack
@@ -65,18 +68,46 @@ def cure_for_import(
     return f"Pin another version of {what} in {_IN_FILES}, and install again."
 
 
-def cure_for_build(error: str, stack: Stack) -> str:
+def cure_for_added(
+    error: str, owner: PythonPackage | None, packages: Sequence[PythonPackage], stack: Stack
+) -> str:
+    line = error_line(error)
+    found = re.search(_NO_MODULE, line)
+    if found and not any(each.has(found[1].partition(".")[0]) for each in packages):
+        package = _package_with(found[1])
+        what = f'"{package}"' if package else f"the package that has the module {found[1]}"
+        return f"It needs {what} and does not say so: add both."
+    other = f"Name another version of {owner.name if owner else 'it'}."
+    return _missing_library(line) or _known_fix(error, stack) or other
+
+
+def _cure_for_build(error: str, stack: Stack) -> str:
     if "no such folder" in error:
         return "Put it back, or take it out of the profile."
-    if re.search(r"CUDA_HOME|nvcc", error):
-        return "It needs nvcc: install a CUDA toolkit of the stack's release, and set CUDA_HOME."
+    with_nvcc = f"`gpusetup install --profile {stack.name} --nvcc` adds one."
+    if re.search(r"CUDA_HOME|nvcc", error) and "CUDA_HOME" not in stack.variables:
+        return (
+            f"It needs nvcc: {with_nvcc if stack.versions['cuda'] else 'take a stack with CUDA.'}"
+        )
     if re.search(r"(?i)\b(gcc|g\+\+|cc|c\+\+)'?:? (failed: )?(no such file|not found)", error):
-        return "It needs a C and C++ compiler: install your system's, such as build-essential."
+        own = "install your system's, such as build-essential."
+        return f"It needs a C and C++ compiler: {with_nvcc if stack.versions['cuda'] else own}"
     if re.search(r"does not satisfy Python|which cannot be had", error):
         return "Change what its pyproject.toml or setup.py asks for, or take another Python."
     if "fetch" in error.partition("\n")[0]:
         return "It needs the network."
-    return _missing_library(error) or _missing_module(error, stack) or "Correct that in the folder."
+    return _missing_library(error) or _missing_module(error, stack) or ""
+
+
+def cure_for_failed_build(failure: Failure, stack: Stack, is_retried: bool) -> str:
+    cure, more = _cure_for_build(failure.message, stack), failure.hint
+    if isinstance(failure, BuildFailed):
+        findings = explain_text(failure.log.read_text(errors="replace")).findings
+        found = (f"{each.cause} {each.fix}" for each in findings if each.verdict != "harmless")
+        cure = cure or next(found, "")
+        more = f"`gpusetup explain {shlex.quote(str(failure.log))}` reads its log."
+    again = f"`gpusetup install --profile {shlex.quote(stack.name)}` tries again."
+    return " ".join(filter(None, [cure, more, again if is_retried else ""]))
 
 
 def _missing_library(text: str) -> str | None:

@@ -9,12 +9,13 @@ from gpusetup.install.compiler.steps import compiler_notes, compiler_steps
 from gpusetup.install.conda_step import CondaPackagesStep, CondaStep
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
+from gpusetup.install.package_steps import PackageChange, environment_steps, source_steps
 from gpusetup.install.part_step import PartStep
 from gpusetup.install.plan import Plan
 from gpusetup.install.request import Request
 from gpusetup.install.shell.step import OtherDefaultStep, ShellStep
 from gpusetup.install.stack_record import planned_stack
-from gpusetup.install.steps.framework import FrameworkStep
+from gpusetup.install.steps.constraints import ConstraintsStep
 from gpusetup.install.steps.kernel import KernelStep
 from gpusetup.install.steps.link import LinkStep
 from gpusetup.install.steps.origins import OriginsStep
@@ -26,15 +27,25 @@ from gpusetup.records.system_components import components_used_by
 from gpusetup.transaction.step import Step
 
 
-def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = False) -> Plan:
+def plan_install(
+    choice: Choice,
+    request: Request,
+    fit: Fit,
+    as_default: bool = False,
+    change: PackageChange | None = None,
+) -> Plan:
     layout = Layout(choice.recipe, choice.folder, choice.backup)
     toolkit, cudnn = cuda_sources(layout, request.keep_old)
     parts = [step for step in (toolkit.toolkit_step(), cudnn.cudnn_step()) if step]
     stack = planned_stack(layout, cudnn.cudnn_library_path())
     local: list[PartStep] = []
     origins: list[Step] = []
+    updates: list[Step] = []
+    building: list[Step] = []
+    proving: list[Step] = []
     if python := layout.profile.python:
-        framework = FrameworkStep(layout)
+        framework, updates = environment_steps(layout, change)
+        building, proving = source_steps(layout, stack, framework.needed, change, request.target)
         conda = [CondaPackagesStep(layout)] if layout.has_conda_packages else []
         parts += [CondaStep(layout, "python", f"Python {python.version}"), *conda, framework]
         origins += [step] if (step := OriginsStep(framework)).needed else []
@@ -43,14 +54,16 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
 
             local.append(LocalStep(layout, stack, framework))
     parts += compiler_steps(layout)
-    link = LinkStep(layout, stack, parts, fit.needs_jit)
+    link = LinkStep(layout, stack, [*parts, *updates], fit.needs_jit)
+    if python and link.needed and not (framework.needed or updates):
+        updates += [bounds] if (bounds := ConstraintsStep(framework)).needed else []
     shell = _shell_step(stack, request, as_default)
     clearing = toolkit.clearing_step()
-    steps = [*filter(None, [clearing]), *parts, *origins, link]
+    steps = [*filter(None, [clearing]), *parts, *origins, *updates, link]
     steps += [*_leftovers(layout, parts + local), shell]
     if choice.recipe.kernel:
         steps.append(KernelStep(stack, everyone=layout.belongs_to_root))
-    steps += [ProofStep(layout, link), *local]
+    steps += [ProofStep(layout, link), *building, *local, *proving]
     if layout.backup:
         from gpusetup.install.steps.restore import RestoreStep
 
@@ -58,7 +71,7 @@ def plan_install(choice: Choice, request: Request, fit: Fit, as_default: bool = 
     if python and (python.imports or python.import_packages):
         from gpusetup.install.imports.step import ImportsStep
 
-        steps.append(ImportsStep(layout, stack, [link, *local]))
+        steps.append(ImportsStep(layout, stack, [link, *building, *local]))
     if request.with_driver:
         from gpusetup.driver.step import DriverStep
 

@@ -24,5 +24,9 @@ class Additions:
     # NAME==VERSION for what was chosen, so that resolving a changed profile does not undo it.
     versions: tuple[str, ...] = ()
 
+    @property
+    def editable(self) -> list[AddedSource]:
+        return [each for each in self.sources if each.is_editable]
+
 
 NO_ADDITIONS = Additions()

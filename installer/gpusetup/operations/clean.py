@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpusetup.base import files, folders, privilege
-from gpusetup.fetch import cache_contents
+from gpusetup.fetch import built_wheels, cache_contents
 from gpusetup.operations.consent import Consent
+from gpusetup.records.stacks import installed_stacks
+from gpusetup.records.user_packages import built_packages
 from gpusetup.transaction import inventory
 from gpusetup.transaction.history import Run, finished_runs
 from gpusetup.transaction.journal import is_run_id
@@ -51,6 +53,8 @@ class Clutter:
 
 def find_clutter(cache_only: bool) -> Clutter:
     entries, spared = cache_contents.cache_contents()
+    in_use = _built_wheels_in_use()
+    entries = [entry for entry in entries if entry not in in_use]
     kept, logs = folders.state() / "kept", folders.state() / "logs"
     if not cache_only:
         for path in (*sorted(kept.glob("*")), *sorted(logs.glob("*"))):
@@ -112,5 +116,11 @@ def freeable(folder: Path) -> int:
     return sum(facts.st_size for facts in sizes if facts.st_nlink == 1)
 
 
+def _built_wheels_in_use() -> set[Path]:
+    """They may have taken hours, and a repair or a bundle needs them."""
+    built = (built_packages(stack.folder / "env") for stack in installed_stacks())
+    return {built_wheels.folder_of(key) for keys in built for key in keys.values()}
+
+
 def _is_log(path: Path) -> bool:
-    return bool(re.fullmatch(r"\d{8}-\d{6}-\d+\.log", path.name))
+    return bool(re.fullmatch(r"\d{8}-\d{6}-\d+(-build-[\w-]*)?\.log", path.name))

@@ -50,7 +50,7 @@ def install(request: Request, dialogue: Dialogue) -> Outcome:
     from gpusetup.transaction.runner import locked
 
     if (request.all_users or not files.is_writable(choice.folder)) and os.geteuid() != 0:
-        _become_root(request, choice.folder)
+        become_root(request, choice.folder)
         if not request.all_users:
             request = replace(request, modify_shell=False)  # it would be root's own shell
     with locked() as runner, sharing(choice.folder):
@@ -65,19 +65,24 @@ def install(request: Request, dialogue: Dialogue) -> Outcome:
             plan = _plan(choice, request, fit)
         notes = carry_out(runner, plan, choice, request, dialogue)
     changed = not (_only_imports(plan) and plan.problems)
-    return Outcome(plan, changed, notes, _check_gpu(plan, request, fit))
+    return Outcome(plan, changed, notes, check_gpu(plan, request, fit))
 
 
 def carry_out(
-    runner: "Runner", plan: Plan, choice: Choice, request: Request, dialogue: Dialogue
+    runner: "Runner",
+    plan: Plan,
+    choice: Choice,
+    request: Request,
+    dialogue: Dialogue,
+    action: str = "install",
 ) -> list[str]:
     from gpusetup.projects.logins import sources_for
 
-    profile = choice.recipe.profile
+    profile = choice.recipe.whole_profile
     sources = sources_for(profile, choice.recipe.lock, request.sources)
     sources = replace(sources, python=profile.versions["python"])
     about: RunInfo = {
-        "action": "install",
+        "action": action,
         "stack": str(choice.folder),
         "caller": privilege.caller(),
     }
@@ -100,7 +105,7 @@ def _plan(choice: Choice, request: Request, fit: Fit) -> Plan:
     return plan
 
 
-def _become_root(request: Request, folder: Path) -> None:
+def become_root(request: Request, folder: Path) -> None:
     if not request.all_users and (folder.parent == own_folder() or not privilege.is_admin()):
         raise Refused(
             f"You may not write to {files.nearest_existing(folder)}.",
@@ -109,7 +114,7 @@ def _become_root(request: Request, folder: Path) -> None:
     privilege.become_root("--all-users" if request.all_users else f"Writing to {folder}")
 
 
-def _check_gpu(plan: Plan, request: Request, fit: Fit) -> "list[Check] | None":
+def check_gpu(plan: Plan, request: Request, fit: Fit) -> "list[Check] | None":
     stack = plan.stack
     assert stack is not None
     rebuilt = any(step.id == "proof" for step in plan.pending)

@@ -1,4 +1,4 @@
-"""`undo`: reverts the last install, uninstall or purge."""
+"""`undo`: reverts the last command that changed something."""
 
 import os
 import pwd
@@ -152,7 +152,7 @@ def _reversal(run: Run) -> Plan:
     steps: list[Step] = [
         _Reverted(step, [line for line in dict.fromkeys(texts) if line], step in as_root)
         for step, texts in lines.items()
-        if step not in ("proof", "imports")
+        if step not in ("proof", "imports", "check")
     ]
     return Plan(stacks.read_stack(run.stack) if run.stack else None, f"Undo {run.title}", steps)
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 
-from gpusetup.base.errors import BadInput, redact
+from gpusetup.base.errors import redact
 from gpusetup.base.units import listed
 from gpusetup.catalog.cuda_users import is_replaced_by_build
-from gpusetup.catalog.requirement import exact_version, names_in
+from gpusetup.catalog.requirement import applies, exact_version, names_in
 from gpusetup.model.frameworks import FRAMEWORKS, KINDS
 from gpusetup.model.profile import Conda, Profile
 from gpusetup.projects import knowledge
@@ -80,18 +79,7 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
 
 
 def for_python(requirements: Sequence[Requirement], python: str) -> list[Requirement]:
-    linux = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64"}
-    values = {**linux, "python_version": python, "python_full_version": f"{python}.9"}
-
-    def applies(requirement: Requirement) -> bool:
-        try:
-            return requirement.marker is None or requirement.marker.evaluate(values)
-        except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
-            raise BadInput(
-                f"The marker of `{requirement}` makes no sense.", "Correct it."
-            ) from None
-
-    return list(filter(applies, requirements))
+    return [each for each in requirements if applies(each, python)]
 
 
 def title_of(profile: Profile) -> str:

@@ -11,7 +11,7 @@ from gpusetup.base.credentials import without_secrets
 from gpusetup.catalog.locks import lock_from_json, lock_to_json, needed_parts
 from gpusetup.catalog.model_json import profile_from_json, profile_to_json
 from gpusetup.model.additions import NO_ADDITIONS, AddedSource, Additions
-from gpusetup.model.lock import Lock
+from gpusetup.model.lock import WHEELS, Lock
 from gpusetup.model.profile import Profile
 
 FORMAT = 1
@@ -40,11 +40,22 @@ class Recipe:
             from gpusetup.catalog.added_packages import with_packages
 
             profile = with_packages(profile, ["ipykernel"])
-        if self.nvcc:
+        if self.nvcc or (profile.cuda and self._locks_cuda_source):
             from gpusetup.catalog.compiler import with_nvcc
 
             profile = with_nvcc(profile)
         return profile
+
+    @property
+    def builds_for_gpus(self) -> bool:
+        cuda, python = self.whole_profile.cuda, self.whole_profile.python
+        if not (cuda and cuda.nvcc and python):
+            return False
+        return bool(python.from_source or python.local) or self._locks_cuda_source
+
+    @property
+    def _locks_cuda_source(self) -> bool:
+        return any(file.build == "cuda" for file in self.lock.files(WHEELS))
 
     @property
     def lock_parts(self) -> tuple[str, ...]:
@@ -60,7 +71,11 @@ class Recipe:
         data |= {"profile": profile_to_json(self.profile), "lock": lock_to_json(self.lock)}
         # Only where set, or every stack from before these keys would be out of date.
         added = self.added != NO_ADDITIONS and asdict(self.added)
-        later = {"nvcc": self.nvcc, "added": added, "build_for": self.build_for}
+        later = {
+            "nvcc": self.nvcc,
+            "added": added,
+            "build_for": self.builds_for_gpus and self.build_for,
+        }
         data |= {key: value for key, value in later.items() if value}
         return dict(json.loads(without_secrets(json.dumps(data))))
 

@@ -17,39 +17,54 @@ CONSTRAINTS = "constraints.txt"  # the bounds without which the framework breaks
 _SCRIPT_START = re.compile(rb"#!/bin/sh\n'''exec' .*\n' '''\n|#!\S+\n")
 
 
+Originals = dict[str, tuple[str, list[str]]]
+
+
 def record_originals(environment: Path) -> None:
-    packages = {
-        project: [info.name, list(recorded_files(info, environment))]
-        for project, info in distributions(environment).items()
-    }
+    (environment / ORIGINALS).write_bytes(originals_as_bytes(originals_in(environment), {}))
+
+
+def originals_in(tree: Path) -> Originals:
+    """Of all that is installed there."""
+    found = distributions(tree).items()
+    return {project: (info.name, list(recorded_files(info, tree))) for project, info in found}
+
+
+def originals_as_bytes(packages: Originals, built: dict[str, str]) -> bytes:
     data = {"format": FORMAT, "packages": packages}
-    (environment / ORIGINALS).write_text(json.dumps(data))
+    return json.dumps(data | ({"built": built} if built else {})).encode()
+
+
+def built_packages(environment: Path) -> dict[str, str]:
+    """For each that was built from source, the key of its wheel."""
+    found = files.read_record(environment / ORIGINALS, FORMAT, lambda d: dict(d.get("built", {})))
+    return found or {}
 
 
 def users_packages(environment: Path) -> dict[str, Path]:
     """The .dist-info of each package that the user added, or replaced by another version."""
-    originals = _originals(environment)
+    locked = originals(environment)
     return {
         project: info
         for project, info in distributions(environment).items()
-        if originals and originals.get(project, ("", []))[0] != info.name
+        if locked and locked.get(project, ("", []))[0] != info.name
     }
 
 
 def files_given_up(environment: Path) -> set[str]:
     """The files of locked packages that the user replaced within the framework's bounds."""
-    originals = _originals(environment)
+    locked = originals(environment)
     return {
         name
         for project, info in users_packages(environment).items()
-        if project in originals and _is_permitted(project, info, environment)
-        for name in originals[project][1]
+        if project in locked and _is_permitted(project, info, environment)
+        for name in locked[project][1]
     }
 
 
 def hand_over(old: Path, new: Path, additions: list[str]) -> list[str]:
     """Gives a rebuilt environment the user's packages and files. Returns those left behind."""
-    before, now = _originals(old), _originals(new)
+    before, now = originals(old), originals(new)
     left_behind, wanted = [], list(additions)
     unwanted: set[str] = set()
     for project, info in users_packages(old).items():
@@ -70,7 +85,7 @@ def hand_over(old: Path, new: Path, additions: list[str]) -> list[str]:
 
 def replaced_by(backup: Path, fresh: Path) -> list[str]:
     """The files of a fresh environment that pip had removed, where the backup was taken."""
-    locked, names = _originals(fresh), []
+    locked, names = originals(fresh), []
     for project, info in distributions(backup).items():
         if project in locked and locked[project][0] != info.name:
             theirs = recorded_files(info, backup)
@@ -93,8 +108,8 @@ def version_of(dist_info: Path) -> str:
     return dist_info.name.removesuffix(".dist-info").rpartition("-")[2]
 
 
-def _originals(environment: Path) -> dict[str, tuple[str, list[str]]]:
-    def parse(data: dict[str, Any]) -> dict[str, tuple[str, list[str]]]:
+def originals(environment: Path) -> Originals:
+    def parse(data: dict[str, Any]) -> Originals:
         return {project: (info, list(names)) for project, (info, names) in data["packages"].items()}
 
     return files.read_record(environment / ORIGINALS, FORMAT, parse) or {}

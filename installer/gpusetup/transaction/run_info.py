@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 
 class RunInfo(TypedDict, total=False):
-    action: str  # install, uninstall, purge, driver install or use
+    action: str  # install, uninstall, add, remove, upgrade, purge, driver install or use
     stack: str | None  # its folder
     undoable: bool  # true if left out
     caller: int  # the user who typed the command

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from gpusetup.base import folders
 from gpusetup.base.units import listed
 from gpusetup.install.layout import Layout
-from gpusetup.install.problem import LenientStep, Problem
-from gpusetup.install.steps.proof import CPU_ONLY, clean_environment
+from gpusetup.install.problem import LenientStep
 from gpusetup.records.manifest import MANIFEST, Manifest, entry_for
 from gpusetup.records.stacks import Stack
 from gpusetup.transaction.step import Status, Step, Work, needed_because
@@ -32,36 +30,21 @@ class ImportsStep(LenientStep):
         what += [listed(self._python.imports)] if self._python.imports else []
         return f"Prove it: import {', and '.join(what)}"
 
+    @property
+    def failed_before(self) -> bool:
+        return self._mark.exists()
+
     def inspect(self) -> Status:
-        if self._mark.exists():
+        if self.failed_before:
             return needed_because("an import failed last time")
         return Status(needed=any(step.needed for step in self._earlier))
 
     def apply(self, work: Work) -> None:
-        from gpusetup.install.cures import cure_for_import, error_line, outside_need
-        from gpusetup.install.imports.running import Importer
+        from gpusetup.install.imports.checking import import_problems
         from gpusetup.install.python_packages import python_packages
 
-        assert self._stack.python
         packages = python_packages(self._layout)
-        folders.cache().mkdir(parents=True, exist_ok=True)
-        scratch = work.journal.scratch(folders.cache())
-        importer = Importer(self._stack.python, clean_environment(scratch) | CPU_ONLY, scratch)
-        named = set()
-        for module, failure in importer.failures(self._modules(packages)).items():
-            line = error_line(failure.error)
-            if (fault := (module.partition(".")[0], line)) in named:
-                continue
-            named.add(fault)
-            need = outside_need(line)
-            if failure.timed_out or need:
-                why = "it did not finish in time" if failure.timed_out else f"it needs {need}"
-                work.notes.append(f"`import {module}` is not proven, as {why}.")
-                continue
-            owner = next((each for each in packages.values() if each.has(module)), None)
-            whose = f"{owner.name} {owner.version}: " if owner else ""
-            cure = cure_for_import(failure.error, owner, list(packages.values()), self._stack)
-            self.problems += (Problem(f"{whose}`import {module}` fails: {line}", cure),)
+        self.problems = tuple(import_problems(self._stack, self._modules(packages), packages, work))
         self._remember(work)
 
     def _modules(self, packages: "dict[str, PythonPackage]") -> list[str]:

@@ -1,14 +1,15 @@
 """Installs local folders into a tree of their own, so that env/ stays what the lock says."""
 
 import os
-import shlex
 
 from gpusetup.base import files, folders
 from gpusetup.base.errors import Failure
 from gpusetup.base.units import listed
 from gpusetup.fetch import wheels
+from gpusetup.install.builds.folder import SourceFolder
+from gpusetup.install.builds.gpus import gpus_of
+from gpusetup.install.builds.wanted import built_against
 from gpusetup.install.layout import Layout
-from gpusetup.install.local.folder import BUILD_FILES, SourceFolder
 from gpusetup.install.problem import LenientStep, Problem
 from gpusetup.install.tree_step import TreeStep
 from gpusetup.records.stacks import Stack
@@ -39,25 +40,33 @@ class LocalStep(TreeStep, LenientStep):
         ]
 
     def inputs(self) -> list[object]:
-        """What is compiled holds only for the wheels that it was built with."""
-        described = [each.build_files() for each in self._folders]
-        return [self.folder, self.layout.local_folders, described, self._framework.inputs()]
+        described, recipe = [each.build_files() for each in self._folders], self.layout.recipe
+        return [
+            self.folder,
+            self.layout.local_folders,
+            described,
+            built_against(recipe),
+            gpus_of(recipe),
+        ]
+
+    @property
+    def failed_before(self) -> bool:
+        return (self.folder / _FAILED).exists()
 
     def inspect(self) -> Status:
-        if (self.folder / _FAILED).exists():
+        if self.failed_before:
             return needed_because("a build failed last time")
         status = super().inspect()
         return needed_because("it has changed") if "profile" in status.reason else status
 
     def build(self, work: Work) -> dict[str, str]:
-        folders.cache().mkdir(parents=True, exist_ok=True)
         self._site.mkdir(parents=True)
         (self.folder / "bin").mkdir()
         for each in self._folders:
             try:
                 self._install(each, work)
             except Failure as failure:
-                self.problems += (self._problem(each, failure),)
+                self.report(self._problem(each, failure))
         if self.problems:
             (self.folder / _FAILED).touch()
         locked = wheels.distributions(self._framework.folder)
@@ -66,15 +75,17 @@ class LocalStep(TreeStep, LenientStep):
         return {}
 
     def _install(self, each: SourceFolder, work: Work) -> None:
-        from gpusetup.install.local.building import FolderBuild
+        from gpusetup.install.builds.backend import FolderBuild
+        from gpusetup.install.builds.settings import build_variables
+        from gpusetup.install.builds.sources import workplace
 
-        if not each.path.is_dir():
-            raise Failure("there is no such folder")
-        if not each.build_files():
-            raise Failure(f"it has none of {', '.join(BUILD_FILES)}")
-        scratch = work.journal.scratch(folders.cache())
-        wheel = FolderBuild(each, self._stack, work.fetcher.sources, scratch).wheel()
-        wheels.Environment(self._framework.folder, online=False).install_beside(wheel, self.folder)
+        name, environment = each.path.name, self._framework.folder
+        variables = build_variables(name, gpus_of(self.layout.recipe), self.layout.profile)
+        each.require_package()
+        with workplace() as scratch:
+            build = FolderBuild(name, each, self._stack, work.fetcher.sources, scratch, variables)
+            wheel = build.wheel()
+            wheels.Environment(environment, online=False).install_beside(wheel, self.folder)
         # For `pip freeze`, which would name the wheel that is about to go.
         project = wheels.project_of("-".join(wheel.name.split("-")[:2]))
         if info := wheels.distributions(self.folder).get(project):
@@ -82,13 +93,12 @@ class LocalStep(TreeStep, LenientStep):
             files.write_atomically(info / "direct_url.json", files.json_bytes(origin))
 
     def _problem(self, each: SourceFolder, failure: Failure) -> Problem:
-        from gpusetup.install.cures import cure_for_build
+        from gpusetup.install.cures import cure_for_failed_build
 
         cause = f"{folders.tilde(each.path)} is not installed: {failure.message}"
         cause += "" if "\n" in cause else "."
-        if each is self._folders[0] and each.editable and (root := each.source_root()):
+        is_project = each is self._folders[0] and each.editable and not self.strict
+        if is_project and (root := each.source_root()):
             (self._site / "_gpusetup_project.pth").write_bytes(os.fsencode(f"{root}\n"))
             cause += "\nIts Python modules can be imported anyway, but nothing of it is compiled."
-        again = f"gpusetup install --profile {shlex.quote(self._stack.name)}"
-        cure = cure_for_build(failure.message, self._stack)
-        return Problem(cause, f"{cure} Then `{again}` tries again. {failure.hint}".rstrip())
+        return Problem(cause, cure_for_failed_build(failure, self._stack, not self.strict))

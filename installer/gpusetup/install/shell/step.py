@@ -133,5 +133,11 @@ class OtherDefaultStep(Step):
         raise AssertionError("never needed")
 
 
+def has_block() -> bool:
+    """Whether gpusetup has been allowed into a start-up file."""
+    found = (*users_rc_files(), *everyones_rc_files())
+    return any(block.block_in(rc.read()) is not None for rc in found)
+
+
 def _shown(content: bytes | None) -> list[str]:
     return (block.block_in(content) or b"").decode(errors="replace").splitlines()

@@ -22,7 +22,17 @@ class FrameworkStep(TreeStep):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout, "framework", "env")
         part = layout.recipe.lock.parts.get(WHEELS)
-        self._unlocked = part.unlocked if part else ()
+        self.unlocked = part.unlocked if part else ()
+        self.locked = layout.recipe.lock.files(WHEELS)
+
+    @property
+    def package_names(self) -> set[str]:
+        """Also of those that are built later, in the finished stack."""
+        from gpusetup.catalog.pylock import name_of_unlocked
+
+        python = self.layout.profile.python
+        named = map(name_of_unlocked, (*self.unlocked, *(python.from_source if python else ())))
+        return {*(file.name for file in self.locked), *filter(None, named)}
 
     @property
     def summary(self) -> str:
@@ -38,15 +48,15 @@ class FrameworkStep(TreeStep):
         count = len(self.artifacts())
         what = f"{counted(count, 'wheel')}, locked by hash" if count else "not locked yet"
         command = f"uv pip install --no-deps --python {folders.tilde(self.folder)} <{what}>"
-        return [command, *(f"and, with no hash to check: {entry}" for entry in self._unlocked)]
+        return [command, *(f"and, with no hash to check: {entry}" for entry in self.unlocked)]
 
     def artifacts(self) -> list[Artifact]:
-        return [Artifact.locked(file) for file in self.layout.recipe.lock.files(WHEELS)]
+        return [Artifact.locked(file) for file in self.locked if not file.build]
 
     def inputs(self) -> list[object]:
         framework = self.layout.profile.framework
         pins = framework.pins if framework else ()
-        unlocked = list(map(without_secrets, self._unlocked))
+        unlocked = list(map(without_secrets, self.unlocked))
         return [*super().inputs(), self.layout.profile.versions["python"], unlocked, pins]
 
     def build(self, work: Work) -> dict[str, str]:
@@ -69,8 +79,8 @@ class FrameworkStep(TreeStep):
             work.fetcher.unpacked(waiting)
         environment.link(waiting)
         hashes = environment.check(self.artifacts())
-        if self._unlocked:
-            environment.install_unlocked(self._unlocked)
+        if self.unlocked:
+            environment.install_unlocked(self.unlocked)
         write_pins(self.folder, self.layout.profile)
         user_packages.record_originals(self.folder)
         return hashes
@@ -81,7 +91,7 @@ class FrameworkStep(TreeStep):
             return None
         from gpusetup.catalog.system_libraries import needs_of
 
-        needs = needs_of(self.layout.recipe.lock.files(WHEELS))
+        needs = needs_of(self.locked)
         return self.layout.folder / "conda" if any(n.compiled_against for _, n in needs) else None
 
     def hand_over(self, old: Path, added: list[str], work: Work) -> None:

@@ -7,19 +7,21 @@ the tools that the stack lacks are fetched, into a folder that lasts as long as 
 import json
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from importlib.metadata import Distribution
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from gpusetup.base import log
 from gpusetup.base.errors import Failure, Unreachable
-from gpusetup.base.programs import last_lines, run_program
+from gpusetup.base.rendering import render
 from gpusetup.catalog.requirement import parse
 from gpusetup.fetch import wheels
 from gpusetup.fetch.sources import Sources
+from gpusetup.install.builds.folder import SourceFolder
+from gpusetup.install.builds.running import LoggedBuild
 from gpusetup.install.cures import WITH_PKG_RESOURCES
-from gpusetup.install.local.folder import SourceFolder
 from gpusetup.records.activation import stack_environment
 from gpusetup.records.stacks import Stack
 from gpusetup.records.user_packages import version_of
@@ -32,8 +34,17 @@ _TOOLS = ("setuptools", "wheel", "packaging", "cython")
 
 
 class FolderBuild:
-    def __init__(self, folder: SourceFolder, stack: Stack, sources: Sources, scratch: Path) -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: SourceFolder,
+        stack: Stack,
+        sources: Sources,
+        scratch: Path,
+        variables: Mapping[str, str],
+    ) -> None:
         self._folder, self._stack, self._scratch = folder, stack, scratch
+        self._logged, self._variables = LoggedBuild(name), variables
         self._tools, self._fetched = scratch / "tools", list[str]()
         self._online = not sources.offline
         self._environment = wheels.Environment(stack.folder / "env", self._online, sources)
@@ -48,20 +59,17 @@ class FolderBuild:
         if self._backend[0].startswith("setuptools."):
             self._requires.append(_READS_PYPROJECT if "project" in project else "setuptools")
 
-    def wheel(self) -> Path:
-        try:
-            return self._build()
-        except Failure as failure:
-            if "No module named 'pkg_resources'" not in failure.message:
-                raise
-        self._requires.append(WITH_PKG_RESOURCES)
-        return self._build()
+    def metadata(self) -> Distribution:
+        """Its name and requirements, for which nothing is compiled."""
+        self._run("metadata")
+        if found := next(self._scratch.glob("metadata/*-info"), None):
+            return Distribution.at(found)
+        wheel = self.wheel()  # its backend has no quicker way
+        found_in_wheel = Distribution.discover(path=[str(wheel)])
+        return next(iter(found_in_wheel))
 
-    def _build(self) -> Path:
-        self._supply(self._requires)
-        self._call("requires")
-        self._supply(json.loads((self._scratch / "requires.json").read_bytes()))
-        self._call("build")
+    def wheel(self) -> Path:
+        self._run("build")
         if not (wheel := next(self._scratch.glob("*.whl"), None)):
             raise Failure("its build made no wheel")
         if (self._scratch / "copied").exists():
@@ -69,6 +77,21 @@ class FolderBuild:
         if (self._scratch / "not-editable").exists():
             return _editable(wheel, self._package_root())
         return wheel
+
+    def _run(self, action: str) -> None:
+        try:
+            self._with_its_tools(action)
+        except Failure as failure:
+            if "No module named 'pkg_resources'" not in failure.message:
+                raise
+            self._requires.append(WITH_PKG_RESOURCES)
+            self._with_its_tools(action)
+
+    def _with_its_tools(self, action: str) -> None:
+        self._supply(self._requires)
+        self._call("requires")
+        self._supply(json.loads((self._scratch / "requires.json").read_bytes()))
+        self._call(action)
 
     def _supply(self, requires: Iterable[str]) -> None:
         present = wheels.distributions(self._stack.folder / "env")
@@ -92,19 +115,19 @@ class FolderBuild:
 
     def _call(self, action: str) -> None:
         inherited = {n: v for n, v in os.environ.items() if not n.startswith("PYTHON")}
-        environment = stack_environment(self._stack, inherited)
+        environment = stack_environment(self._stack, inherited) | dict(self._variables)
+        environment["PYTHONUNBUFFERED"] = "1"
+        if not self._folder.editable:
+            # Objects in the folder's own build/ may be for another framework or GPU.
+            settings = self._scratch / "setuptools.cfg"
+            settings.write_text(render("setuptools.cfg", folder=self._scratch))
+            environment["DIST_EXTRA_CONFIG"] = str(settings)
         if self._fetched:
             environment["PYTHONPATH"] = str(self._tools)
             environment["PATH"] += f":{self._tools}/bin"
         kind = "editable" if self._folder.editable else "wheel"
-        done = run_program(
-            [str(self._stack.python), PROBE, action, kind, self._scratch, *self._backend],
-            environment=environment,
-            folder=self._folder.path,
-            check=False,
-        )
-        if done.returncode != 0:
-            raise Failure(f"its build failed:\n{last_lines(done, 6)}", f"The log is {log.path()}.")
+        command = [str(self._stack.python), str(PROBE), action, kind, str(self._scratch)]
+        self._logged.run([*command, *self._backend], environment, self._folder.path)
 
     def _package_root(self) -> Path:
         """setuptools has just written its .egg-info beside the packages."""

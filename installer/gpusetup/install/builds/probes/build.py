@@ -1,8 +1,8 @@
 """Runs in a stack's interpreter, in a project's folder: calls its build backend (PEP 517, 660).
 
-usage: build.py requires|build wheel|editable FOLDER BACKEND [BACKEND_PATH]...
+usage: build.py requires|metadata|build wheel|editable FOLDER BACKEND [BACKEND_PATH]...
        build.py setup ARGUMENT...
-The result is left in FOLDER: requires.json, or a wheel.
+The result is left in FOLDER: requires.json, metadata/, or a wheel.
 """
 
 import importlib
@@ -69,6 +69,14 @@ def build_with_setup_py(kind, folder):  # type: (str, str) -> None
             sys.exit(status)
 
 
+def write_metadata(backend, folder):  # type: (object, str) -> None
+    os.makedirs(folder, exist_ok=True)
+    if backend is None:
+        run_setup_py(["egg_info", "--egg-base", folder])
+    elif hasattr(backend, "prepare_metadata_for_build_wheel"):
+        backend.prepare_metadata_for_build_wheel(folder)
+
+
 def main():  # type: () -> None
     del sys.path[0]
     quote_compiler_flags()
@@ -86,6 +94,8 @@ def main():  # type: () -> None
         requires = hook() if backend else ["wheel"]  # type: list[str]
         with open(folder + "/requires.json", "w") as file:
             json.dump(requires, file)
+    elif action == "metadata":
+        write_metadata(backend, folder + "/metadata")
     elif backend is None:
         build_with_setup_py(kind, folder)
     else:

@@ -1,4 +1,4 @@
-"""One entry of `python.local`, and what its files say about building it."""
+"""A folder of source, and what its files say about building it."""
 
 import os
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from gpusetup.base import files
+from gpusetup.base.errors import Failure
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _NOT_ITS_CODE = {"setup", "conftest", "versioneer", "test", "tests", "docs", "examples"}
@@ -28,6 +29,12 @@ class SourceFolder:
         paths = (self.path / name for name in BUILD_FILES)
         readable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
         return {path.name: files.sha256_of(path) for path in readable}
+
+    def require_package(self) -> None:
+        if not self.path.is_dir():
+            raise Failure("there is no such folder")
+        if not self.build_files():
+            raise Failure(f"it has none of {', '.join(BUILD_FILES)}")
 
     def pyproject(self) -> dict[str, Any]:
         from gpusetup.base.user_toml import tomllib

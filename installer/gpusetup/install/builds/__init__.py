@@ -1,0 +1,1 @@
+"""Packages that are built from source, against a finished stack."""

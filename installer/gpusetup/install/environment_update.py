@@ -1,0 +1,104 @@
+"""Changes some packages of a stack's environment in place, through the journal.
+
+Building it anew would need all of its wheels again, and would pull it from under running programs.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from gpusetup.base import files, moving
+from gpusetup.base.errors import Failure
+from gpusetup.fetch import wheels
+from gpusetup.fetch.sources import Sources
+from gpusetup.records import user_packages
+from gpusetup.records.manifest import MANIFEST, Manifest, entry_for, is_bytecode_cache
+from gpusetup.transaction.journal import Journal
+
+
+class EnvironmentUpdate:
+    """Install into `staging()`, take out and move in; then `finish` writes the records."""
+
+    def __init__(self, environment: Path, journal: Journal) -> None:
+        self._folder, self._journal = environment, journal
+        if (manifest := Manifest.read(environment)) is None:
+            raise Failure(f"{environment / MANIFEST} is missing or damaged.")
+        self._inputs, self._entries = manifest.inputs, dict(manifest.entries)
+        self._originals = user_packages.originals(environment)
+        self._builds = user_packages.built_packages(environment)
+        self._staged: Path | None = None
+
+    def staging(self, sources: Sources) -> wheels.Environment:
+        self._staged = self._journal.scratch(self._folder.parent)
+        return wheels.Environment(self._folder, not sources.offline, sources, prefix=self._staged)
+
+    def staged(self) -> dict[str, Path]:
+        """Each package's .dist-info."""
+        return wheels.distributions(self._staged) if self._staged else {}
+
+    def move_in(self, hashes: Mapping[str, str], build_key: str | None = None) -> None:
+        """What was staged takes the place of any other version."""
+        staged = self._staged
+        assert staged, "`staging` comes first"
+        packages = self.staged()
+        self.take_out(packages)
+        listed = user_packages.originals_in(staged)
+        owned = {name for _, names in listed.values() for name in names}
+        entries = Manifest.seal(staged, "", hashes).entries
+        entries = {name: entry for name, entry in entries.items() if name in owned}
+        self._journal.note_own({f"{self._folder}/{n}": entry[2] for n, entry in entries.items()})
+        for name in sorted(set(map(self._outermost_new, entries))):
+            self._journal.will_create(self._folder / name)
+            moving.move_aside(staged / name, self._folder / name)
+        self._entries |= entries
+        self._originals |= listed
+        self._builds |= dict.fromkeys(packages, build_key) if build_key else {}
+
+    def take_out(self, packages: Iterable[str]) -> None:
+        """The files that another package has too stay."""
+        installed, names = wheels.distributions(self._folder), set(packages)
+        going, staying = set[str](), set[str]()
+        for name, info in installed.items() if names & installed.keys() else ():
+            (going if name in names else staying).update(wheels.recorded_files(info, self._folder))
+        going = {name for name in going - staying if not name.startswith(("/", "../"))}
+        # A folder at a time, since each change is synced to disk.
+        for name in self._outline("", going):
+            self._journal.set_aside(self._folder / name)
+        self.disown(names)
+
+    def disown(self, packages: Iterable[str]) -> None:
+        """From now on, what is left of these counts as installed by the user."""
+        listed = [self._originals.pop(name)[1] for name in packages if name in self._originals]
+        shared = {name for _, names in self._originals.values() for name in names}
+        for name in {name for names in listed for name in names} - shared:
+            self._entries.pop(name, None)
+        self._builds = {name: key for name, key in self._builds.items() if name in self._originals}
+
+    def write(self, name: str, content: bytes) -> None:
+        self._journal.write_file(self._folder / name, content, 0o644)
+        self._entries[name] = entry_for(str(self._folder / name))
+
+    def finish(self, inputs: str | None = None) -> None:
+        record = user_packages.originals_as_bytes(self._originals, self._builds)
+        self.write(user_packages.ORIGINALS, record)
+        manifest = Manifest(inputs or self._inputs, self._entries)
+        self._journal.write_file(self._folder / MANIFEST, manifest.to_bytes(), 0o644)
+
+    def _outermost_new(self, name: str) -> str:
+        absent = (p for p in reversed(Path(name).parents[:-1]) if not (self._folder / p).is_dir())
+        return str(next(absent, name))
+
+    def _outline(self, folder: str, going: set[str]) -> Iterator[str]:
+        """The fewest paths that hold these files and nothing else but bytecode."""
+        start = len(folder)
+        for child in sorted({name[start:].partition("/")[0] for name in going}):
+            name, path = folder + child, self._folder / folder / child
+            if not files.is_real_folder(path):
+                yield from [name] if name in going and os.path.lexists(path) else ()
+                continue
+            within = {each for each in going if each.startswith(f"{name}/")}
+            found = (f"{name}{file.path[len(str(path)) :]}" for file in files.walk_files(path))
+            if all(each in within or is_bytecode_cache(each) for each in found):
+                yield name
+            else:
+                yield from self._outline(f"{name}/", within)
