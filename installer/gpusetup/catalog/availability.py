@@ -14,15 +14,14 @@ from packaging.version import Version
 from gpusetup.base.errors import Unreachable
 from gpusetup.base.versions import release_of
 from gpusetup.catalog.pylock import tag_ranks
-from gpusetup.catalog.source_metadata import member_names, requirements_in
+from gpusetup.catalog.source_metadata import ArchiveContents, contents_of
 from gpusetup.fetch import index, settings
 from gpusetup.fetch.session import Session
 from gpusetup.model.profile import Python
 
 _AT_ONCE = 8
 _COMPILED_WHEEL = re.compile(r"-cp\d+-\w+-manylinux")
-_TO_COMPILE = re.compile(r"\.(c|cc|cpp|cxx|cu|pyx|rs|f|f90)$", re.IGNORECASE)
-_NOT_BUILT = re.compile(r"/(tests?|docs?|examples?|benchmarks?)/")
+_RECENT = datetime.timedelta(days=365)
 
 
 class Offer(NamedTuple):
@@ -40,7 +39,7 @@ class Availability:
         self._session, self._stop = Session(), threading.Event()
         self._pages: dict[str, list[index.ListedFile]] = {}
         self._offers: dict[str, list[Offer]] = {}
-        self._compiles: dict[str, bool] = {}
+        self._contents: dict[str, ArchiveContents] = {}
 
     def read(self, names: Iterable[str]) -> None:
         """Only saves time: several at once."""
@@ -90,22 +89,34 @@ class Availability:
         newest = max(offers, key=lambda each: each.version)
         if self.is_compiled(name, str(newest.version)):
             return True
-        if (url := newest.entry.url) not in self._compiles:
-            members = member_names(self._archive(newest))
-            built = (member for member in members if not _NOT_BUILT.search(member))
-            self._compiles[url] = any(map(_TO_COMPILE.search, built))
-        return self._compiles[url]
+        return self._read(newest).compiles
 
     def has_wheels(self, name: str) -> bool:
         return any(each.is_wheel for each in self.usable(name, SpecifierSet()))
 
-    def requirements_of_source(self, name: str, version: str) -> list[str] | None:
+    def has_recent_wheel(self, name: str, version: str) -> bool:
+        """Of a release from the year before this version, as far as the index has dates."""
+        own = (each.entry.uploaded for each in self.usable(name, SpecifierSet(f"=={version}")))
+        since = min(filter(None, own), default=datetime.date.min + _RECENT) - _RECENT
+        offers = self.usable(name, SpecifierSet(f"<{Version(version).public}"))
+        return any(each.is_wheel and (each.entry.uploaded or since) >= since for each in offers)
+
+    def source(self, name: str, version: str) -> ArchiveContents:
         offers = self.usable(name, SpecifierSet(f"=={version}"))
         source = next((each for each in offers if not each.is_wheel), None)
-        return requirements_in(self._archive(source)) if source else None
+        return self._read(source) if source else ArchiveContents()
 
-    def _archive(self, offer: Offer) -> bytes:
-        return index.read_page(self._session, offer.entry.url, self._stop)[1]
+    def _read(self, offer: Offer) -> ArchiveContents:
+        if (url := offer.entry.url) not in self._contents:
+            try:
+                self._contents[url] = contents_of(
+                    index.read_page(self._session, url, self._stop)[1]
+                )
+            except Unreachable as error:
+                if "is larger than" not in error.message:
+                    raise
+                self._contents[url] = ArchiveContents()
+        return self._contents[url]
 
     def _find(self, name: str) -> Iterator[Offer]:
         """It asks only where uv would, so that a private name stays private."""

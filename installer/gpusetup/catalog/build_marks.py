@@ -7,6 +7,8 @@ from urllib.parse import unquote, urlsplit
 
 from gpusetup.model.frameworks import KINDS
 
+CPU_TAG = "cpu"
+
 _INDEX = re.compile(r"/cu(\d\d?)(\d)/?$")
 _WHEEL = re.compile(r"(\w+)-(\d[\w.]*)(?:\+([\w.]+))?(?:-\d\w*)?-(\w+)[\w.]*-[\w.]+-[\w.]+\.whl")
 
@@ -35,6 +37,10 @@ def cuda_of_index(index: str | None) -> str | None:
     """PyTorch's indexes are named after the CUDA that their wheels bring: .../whl/cu126."""
     match = _INDEX.search(index or "")
     return f"{match[1]}.{match[2]}" if match else None
+
+
+def is_cpu_index(index: str | None) -> bool:
+    return (index or "").rstrip("/").endswith(f"/{CPU_TAG}")
 
 
 def read_framework_file(url: str) -> FrameworkFile | None:

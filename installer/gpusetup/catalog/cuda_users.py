@@ -80,7 +80,7 @@ def profile_for_cuda_users(
 
     def cost(ranges: Sequence[ReleaseRange]) -> tuple[object, ...]:
         unfit, slow = wheels_for(_cuda_of(ranges))[1]
-        unfit_packages = sum(bool(_problem(each, target)) for each in ranges)
+        unfit_packages = sum(bool(problem_on(each, target)) for each in ranges)
         too_new = sum(each.date > day for each in ranges)
         # The latest of those that existed on the day, else the first that came after it.
         ages = sum(_days(each.date) * (1 if each.date > day else -1) for each in ranges)
@@ -100,7 +100,7 @@ def profile_for_cuda_users(
         prefer=(*prefer, *(text for each in chosen for text in each.prefer)),
         overrides=tuple(text for each in chosen for text in each.overrides),
     )
-    problems = [*_clashes(chosen), *filter(None, (_problem(each, target) for each in chosen))]
+    problems = [*_clashes(chosen), *filter(None, (problem_on(each, target) for each in chosen))]
     notes = tuple(f"warning: {problem}." for problem in problems)
     return replace(profile, python=python, notes=notes, evidence=tuple(_reasons(chosen)))
 
@@ -121,11 +121,11 @@ def _builds(name: str) -> list[str]:
 
 
 def _allowed(name: str, versions: SpecifierSet) -> list[ReleaseRange]:
-    ranges = [each for package in _builds(name) or [name] for each in _ranges(package)]
+    ranges = [each for package in _builds(name) or [name] for each in ranges_of(package)]
     return [each for each in ranges if _overlaps(each, versions)] or ranges[:1]
 
 
-def _ranges(package: str) -> Iterator[ReleaseRange]:
+def ranges_of(package: str) -> Iterator[ReleaseRange]:
     rows: list[dict[str, Any]] = _table()["package"][package]["releases"]
     values: dict[str, Any] = {}
     for row, following in zip(rows, [*rows[1:], {}], strict=True):
@@ -165,7 +165,7 @@ def _pythons(ranges: Sequence[ReleaseRange]) -> tuple[str, str]:
     return oldest, min((each.python[1] for each in ranges), key=numbers)
 
 
-def _problem(releases: ReleaseRange, target: Target) -> str | None:
+def problem_on(releases: ReleaseRange, target: Target) -> str | None:
     title = f"{releases.package} {releases.first}"
     if target.glibc and releases.glibc and older(target.glibc, releases.glibc):
         return f"{title} needs glibc {releases.glibc} or later"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gpusetup.base.units import listed
-from gpusetup.catalog.build_marks import cuda_of_index
+from gpusetup.catalog.build_marks import cuda_of_index, is_cpu_index
 from gpusetup.fetch import settings
 from gpusetup.fetch.index import ListedFile
 from gpusetup.fetch.listings import Listings
@@ -19,7 +19,8 @@ class Origins:
         has_rivals = not only_own or len(listings.places) > 1
         places = listings.places if has_rivals else []
         # A build's index repeats many public packages, and nothing on it is private.
-        build_index = listings.first_index if cuda_of_index(listings.first_index) else None
+        first = listings.first_index
+        build_index = first if cuda_of_index(first) or is_cpu_index(first) else None
         self._watched = [p for p in places if p != build_index and not settings.is_usual_index(p)]
 
     def passed_over(self, files: Sequence[LockedFile]) -> dict[str, list[str]]:

@@ -47,7 +47,9 @@ def public_files(
         or not files
         or any(locked[b.name] not in b.specifier for b in bounds if b.name in locked)
     ):
-        bare = replace(bare, packages=tuple(added), prefer=tuple(map(str, bounds)))
+        asked = {found.name: text for text in python.packages if (found := parse(text))}
+        packages = tuple(asked.get(name, name) for name in added)
+        bare = replace(bare, packages=packages, prefer=tuple(map(str, bounds)))
         files = resolve(replace(profile, python=bare)).files
     listings.read(file.name for file in files)
     return [f for f in files if not (listings.files(f.name) or listings.is_tied(f.name))]

@@ -13,6 +13,7 @@ from gpusetup.base.versions import numbers, release_of
 from gpusetup.catalog.availability import Availability
 from gpusetup.catalog.pylock import Resolution
 from gpusetup.catalog.requirement import exact_version, parse
+from gpusetup.catalog.source_builds import kind_of_build
 from gpusetup.catalog.wheel_dates import (
     floor_in,
     from_first_day,
@@ -31,6 +32,7 @@ _TOO_YOUNG = re.compile(
     r"`([\w.-]+)` was filtered by|([\w.-]+)[=<>]\S+\s+(?:was published after|has no publish time)"
 )
 _UNBUILT = re.compile(r"to (?:download and )?build `([\w.-]+)==([\w.!+]+)")
+_ANY_BUILD = re.compile(r"Failed to (?:download and )?build|Failed to resolve requirements from")
 _LACKED_TOOL = re.compile(r"No module named '(numpy|Cython|pybind11|cffi)'")
 
 
@@ -54,7 +56,7 @@ class WheelResolver:
                 request, resolution = self._relaxed(self._with_wheels_for(request, needy))
             except Unresolvable:
                 break  # they are compiled at the install, if this machine can
-        return self._with_fewer_builds(request, resolution)
+        return self._as_their_builds_say(*self._with_fewer_builds(request, resolution))
 
     def to_compile(self, resolution: Resolution) -> set[str]:
         return {
@@ -70,6 +72,8 @@ class WheelResolver:
             unbuilt = set(failed)
             if other := self._without_building(request, failed, result):
                 request = other
+            elif not request.may_build and _ANY_BUILD.search(result):
+                request = replace(request, may_build=True)  # a folder, or nothing to read
             elif request.before and too_young:
                 if all(map(self.availability.lacks_dates, (*too_young, "pip"))):
                     request = replace(request, before=None)
@@ -99,10 +103,11 @@ class WheelResolver:
         """Another way to learn what a package needs, where its build has failed."""
         for name, version in failed.items():
             # One that is compiled, and has wheels in other versions, is better taken as a wheel.
-            if self.availability.is_compiled(name) and self.availability.has_wheels(name):
+            has_wheels = self.availability.is_compiled(name) and self.availability.has_wheels(name)
+            if has_wheels and request.may_build:
                 continue
             if (name, version) not in request.known_needs:
-                needs = self.availability.requirements_of_source(name, version)
+                needs = self.availability.source(name, version).requirements
                 if needs is not None:
                     usable = [text for text in needs if parse(text)]
                     return replace(
@@ -120,7 +125,32 @@ class WheelResolver:
     def _built_for_other_pythons(self, request: WheelQuery, resolution: Resolution) -> set[str]:
         """Packages that would have to be compiled here. Pure source archives build quickly."""
         sources = (f for f in _source_archives(resolution) if f.name not in request.wheels_only)
-        return {f.name for f in sources if self.availability.is_compiled(f.name, f.version)}
+        return {
+            file.name
+            for file in sources
+            if request.preferred.get(file.name) != file.version
+            if self.availability.is_compiled(file.name, file.version)
+            or (not request.before and self._has_wheel_instead(file))
+        }
+
+    def _has_wheel_instead(self, file: LockedFile) -> bool:
+        return (
+            self.availability.has_recent_wheel(file.name, file.version)
+            and self.availability.source(file.name, file.version).compiles
+        )
+
+    def _as_their_builds_say(self, request: WheelQuery, resolution: Resolution) -> Answer:
+        """An archive's list was made for its author's Python, so ask those that build anywhere."""
+        plain = {
+            (file.name, file.version)
+            for file in _source_archives(resolution)
+            if not request.may_build and (file.name, file.version) in request.known_needs
+            if not self.availability.source(file.name, file.version).compiles
+            if not kind_of_build(file, self._profile, self.availability)
+        }
+        known = {key: needs for key, needs in request.known_needs.items() if key not in plain}
+        other = _attempt(replace(request, known_needs=known, may_build=True)) if plain else None
+        return request, other if isinstance(other, Resolution) else resolution
 
     def _with_fewer_builds(self, request: WheelQuery, resolution: Resolution) -> Answer:
         """A wheel needs no compiler, so it is worth a later version than the date allows."""

@@ -1,7 +1,7 @@
 """Chooses a stack's Python packages with uv, as they were when its framework or project was new."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from gpusetup.base import log
 from gpusetup.base.versions import numbers
 from gpusetup.catalog.availability import Availability
-from gpusetup.catalog.build_marks import build_tag
+from gpusetup.catalog.build_marks import CPU_TAG, build_tag
 from gpusetup.catalog.optional_packages import with_optional, without_condas
 from gpusetup.catalog.origins import Origins
 from gpusetup.catalog.public_files import TOOLS, offering, public_files
@@ -19,6 +19,8 @@ from gpusetup.catalog.pylock import Resolution, name_of_unlocked
 from gpusetup.catalog.relaxing import Answer, Unresolvable, WheelResolver
 from gpusetup.catalog.requirement import names_in, parse
 from gpusetup.catalog.same_modules import with_one_of_each
+from gpusetup.catalog.source_builds import with_builds_marked
+from gpusetup.catalog.unstated_needs import wheels_to_bring
 from gpusetup.catalog.wheel_dates import as_of_project, missed_dates
 from gpusetup.catalog.wheel_request import WheelQuery
 from gpusetup.catalog.wheel_wishes import UNDATED, first_query, required_build
@@ -27,18 +29,45 @@ from gpusetup.fetch.sources import usable_address
 from gpusetup.fetch.variables import variables_in, with_names
 from gpusetup.model.profile import NO_SOURCES, Profile
 
-__all__ = ["UNDATED", "Unresolvable", "resolve_wheels"]
+__all__ = ["UNDATED", "Unresolvable", "answer_to", "finished", "resolve_wheels"]
 
 
 def resolve_wheels(profile: Profile) -> Resolution:
     asked = first_query(profile)
-    python = asked.python
-    if python.index or python.sources != NO_SOURCES:
-        resolution, lines = _from_own_sources(profile, asked)
+    resolution, lines = answer_to(asked, profile, resolve_wheels)
+    # What `add` has brought for a package is named only among the versions that it chose.
+    chosen = names_in(asked.python.prefer)
+    if brought := [
+        text for text in wheels_to_bring(resolution, profile) if names_in([text])[0] in chosen
+    ]:
+        asked = replace(asked, requirements=(*asked.requirements, *brought))
+        resolution, lines = answer_to(asked, profile, resolve_wheels)
+    return finished(resolution, lines, profile)
+
+
+def answer_to(
+    asked: WheelQuery, profile: Profile, resolve_public: Callable[[Profile], Resolution]
+) -> tuple[Resolution, list[str]]:
+    """With lines to say. `resolve_public` chooses what an index of the profile's own lacks."""
+    if asked.python.index or asked.python.sources != NO_SOURCES:
+        resolution, lines = _from_own_sources(profile, asked, resolve_public)
     else:
         (_, resolution), lines = _answer(profile, asked)
     _require_the_framework(profile, asked, resolution)
-    resolution, about_builds = with_one_of_each(resolution, (*python.packages, *python.prefer))
+    return resolution, lines
+
+
+def finished(
+    resolution: Resolution,
+    lines: Sequence[str],
+    profile: Profile,
+    favoured: Sequence[Container[str]] = (),
+) -> Resolution:
+    """Says the lines. `favoured` decides among the builds of one module."""
+    python = profile.python
+    assert python, "only a profile with a Python has wheels"
+    said = (*python.packages, *python.prefer)
+    resolution, about_builds = with_one_of_each(resolution, said, favoured)
     for line in (*lines, *about_builds, *_bounds_given_up(profile, resolution)):
         log.say(line)
     # uv has filled these in, and fills them in again at the install.
@@ -49,12 +78,14 @@ def resolve_wheels(profile: Profile) -> Resolution:
     )
 
 
-def _from_own_sources(profile: Profile, asked: WheelQuery) -> tuple[Resolution, list[str]]:
+def _from_own_sources(
+    profile: Profile, asked: WheelQuery, resolve_public: Callable[[Profile], Resolution]
+) -> tuple[Resolution, list[str]]:
     named = asked.python.sources.with_each_address(lambda url: usable_address(url, profile.source))
     named = replace(named, tied={canonicalize_name(name): url for name, url in named.tied.items()})
     python, listings = replace(asked.python, sources=named), Listings(asked.python.index, named)
     listings.read(names_in((*asked.requirements, *named.public, *named.tied)))
-    public = public_files(profile, listings, resolve_wheels) if named.replaces_default else []
+    public = public_files(profile, listings, resolve_public) if named.replaces_default else []
     origins = Origins(listings, named.replaces_default, public)
     undated = set() if python.resolve_before else set(named.tied)
     # A tie alone is no reason to fail: perhaps nothing needs that package.
@@ -97,7 +128,7 @@ def _answer(profile: Profile, asked: WheelQuery) -> tuple[Answer, list[str]]:
         f"{n} comes from conda-forge: {why}." for n, why in from_conda.items() if n not in there
     ]
     lines += [f"Left out {name}: {why}." for name, why in left_out.items() if name not in there]
-    return (answered, resolution), lines
+    return (answered, with_builds_marked(resolution, profile, availability)), lines
 
 
 def _with_add_ons_at_hand(asked: WheelQuery, availability: Availability) -> WheelQuery:
@@ -142,7 +173,12 @@ def _require_the_framework(profile: Profile, asked: WheelQuery, resolution: Reso
             raise Unresolvable(
                 f"The sources of {profile.name} give {file.name} {file.version}, "
                 f"which is not the build for CUDA {profile.cuda.release}.",
-                "Name the build that you mean with python.index.",
+                "Name the build that you mean with python.index."
+                + (
+                    " That one is for a stack that is installed with --cpu."
+                    if build == CPU_TAG
+                    else ""
+                ),
             )
         is_its_own = file.name in framework.kind.installed_with and file.name in add_ons
         if tag and is_its_own and file.version in add_ons[file.name] and tag not in file.version:

@@ -1,4 +1,4 @@
-"""What a source archive depends on, read from the archive where its build cannot be asked.
+"""What a source archive depends on and takes to build, read without running it.
 
 The resolver builds on gpusetup's own Python, on which an old setup.py often fails. The archive
 holds the answer that it gave on its author's machine.
@@ -11,12 +11,31 @@ import zipfile
 from collections.abc import Iterator
 from importlib.metadata import Distribution
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpusetup.base.decoding import decode
+from gpusetup.model.frameworks import KINDS
 
 _METADATA = re.compile(r"[^/]+/(PKG-INFO|(?:[^/]+/)?[^/]+\.egg-info/requires\.txt)")
+_SETUP = re.compile(r"[^/]+/(setup\.py|pyproject\.toml)")
+_TO_COMPILE = re.compile(r"\.(c|cc|cpp|cxx|cu|pyx|rs|f|f90)$", re.IGNORECASE)
+_NOT_BUILT = re.compile(r"/(tests?|docs?|examples?|benchmarks?)/")
+_RUNS_NVCC = re.compile(r"""["']nvcc["']""")
+_FRAMEWORKS = "|".join(KINDS)
+# An import in setup.py, or an entry of `requires` in pyproject.toml.
+_NEEDS_FRAMEWORK = re.compile(
+    rf"^[ \t]*(?:import|from) +(?:{_FRAMEWORKS})\b"
+    rf"""|^requires *= *\[(?:[^\[\]]|\[\w+\])*?["'](?:{_FRAMEWORKS})(?![\w.-])""",
+    re.MULTILINE,
+)
 MAX_BYTES = 10**7
+
+
+class ArchiveContents(NamedTuple):
+    requirements: list[str] | None = None
+    compiles: bool = False
+    takes_nvcc: bool = False
+    needs_framework: bool = False  # to be built
 
 
 class _ArchivedFiles(Distribution):
@@ -32,7 +51,7 @@ class _ArchivedFiles(Distribution):
 
 def requirements_in(archive: bytes) -> list[str] | None:
     """None where it has no metadata."""
-    files = _metadata_files(archive)
+    files = _files(archive, _METADATA)
     texts = {name.rpartition("/")[2]: decode(content) for name, content in files}
     return _ArchivedFiles(texts).requires or [] if "PKG-INFO" in texts else None
 
@@ -47,12 +66,30 @@ def member_names(archive: bytes) -> list[str]:
         return []  # uv says what is wrong with it
 
 
-def _metadata_files(archive: bytes) -> Iterator[tuple[str, bytes]]:
-    for name in filter(_METADATA.fullmatch, member_names(archive)):
+def contents_of(archive: bytes) -> ArchiveContents:
+    built = [name for name in member_names(archive) if not _NOT_BUILT.search(name)]
+    setup = "\n".join(decode(content) for _, content in _files(archive, _SETUP))
+    compiles = any(map(_TO_COMPILE.search, built))
+    return ArchiveContents(
+        requirements_in(archive),
+        compiles,
+        takes_nvcc=any(name.endswith(".cu") for name in built)
+        or (compiles and _RUNS_NVCC.search(setup) is not None),
+        needs_framework=_NEEDS_FRAMEWORK.search(setup) is not None,
+    )
+
+
+def _files(archive: bytes, pattern: re.Pattern[str]) -> Iterator[tuple[str, bytes]]:
+    try:
         if archive.startswith(b"PK"):
-            with zipfile.ZipFile(io.BytesIO(archive)).open(name) as file:
-                yield name, file.read(MAX_BYTES)
-            continue
+            with zipfile.ZipFile(io.BytesIO(archive)) as zipped:
+                for name in filter(pattern.fullmatch, zipped.namelist()):
+                    with zipped.open(name) as file:
+                        yield name, file.read(MAX_BYTES)
+            return
         with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
-            if opened.getmember(name).isfile() and (member := opened.extractfile(name)):
-                yield name, member.read(MAX_BYTES)
+            for entry in (each for each in opened if each.isfile()):
+                if pattern.fullmatch(entry.name) and (member := opened.extractfile(entry)):
+                    yield entry.name, member.read(MAX_BYTES)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, OSError):
+        return

@@ -52,8 +52,11 @@ def with_first_days(request: WheelQuery, availability: Availability) -> WheelQue
 
 
 def with_preferred_allowed(request: WheelQuery, availability: Availability) -> WheelQuery:
-    """uv looks for a preferred version on the first index only, which may date its copy later."""
-    if not (request.before and request.python.index):
+    """uv looks for a preferred version on the first index only, which may date its copy later.
+
+    And `lock --upgrade` has chosen past the day.
+    """
+    if not (request.before and (request.python.index or request.prefers_later)):
         return request
     names = request.preferred.keys() - request.undated
     availability.read(names)

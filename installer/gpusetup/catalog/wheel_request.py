@@ -16,7 +16,10 @@ from gpusetup.catalog import wheel_ties
 from gpusetup.catalog.pylock import NEWEST_GLIBC, Resolution, read_pylock
 from gpusetup.catalog.requirement import exact_version, names_in, parse
 from gpusetup.fetch.uv import run_uv
+from gpusetup.model.frameworks import KINDS
 from gpusetup.model.profile import Python
+
+_BUILD_NEEDS = ("setuptools", "scikit-build-core", "meson-python", "maturin", *KINDS)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class WheelQuery:
     known_needs: Mapping[tuple[str, str], list[str]] = field(default_factory=dict)
     # Packages that a setup.py imports without declaring them.
     build_tools: frozenset[str] = frozenset()
+    # Else a build fails before it starts, and the archive is read instead.
+    may_build: bool = True
+    # Whether `preferred` may hold versions from after `before`.
+    prefers_later: bool = False
 
     def asked_of(self, name: str) -> list[Requirement]:
         """What the profile itself says of a package. An override replaces all else."""
@@ -129,6 +136,8 @@ def _arguments(request: WheelQuery, folder: Path) -> list[str]:
         # Many an old setup.py imports pkg_resources, which later ones lack.
         "build-constraints": ["setuptools<81"] if day and day < "2026" else [],
     }
+    if not request.may_build:  # uv's own switch would pass over source archives in silence
+        lists["build-constraints"] = [f"{name}<0" for name in _BUILD_NEEDS]
     for option, lines in lists.items():
         (folder / f"{option}.txt").write_text("\n".join(lines), "utf-8")
         arguments += [f"--{option}", (folder / f"{option}.txt").as_uri()]

@@ -1,11 +1,20 @@
 """Turns a profile into the first question to the resolver."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from gpusetup.base import folders
 from gpusetup.base.versions import numbers, release_of
-from gpusetup.catalog.build_marks import build_tag, cuda_of_index, framework_file_in
+from gpusetup.catalog.add_ons import is_listed
+from gpusetup.catalog.build_marks import (
+    CPU_TAG,
+    build_tag,
+    cuda_of_index,
+    framework_file_in,
+    is_cpu_index,
+)
 from gpusetup.catalog.locks import read_lock
 from gpusetup.catalog.public_files import TOOLS
 from gpusetup.catalog.requirement import exact_version, parse
@@ -64,7 +73,13 @@ def first_query(profile: Profile) -> WheelQuery:
         before,
         undated,
         unless_pinned=(*add_ons, *tools),
+        may_build=not any(is_listed(each.name, "needs_nvcc") for each in named),
+        prefers_later=bool(profile.source and any(map(_is_users_lock, profile.lock_files))),
     )
+
+
+def _is_users_lock(path: Path) -> bool:
+    return path.exists() and not path.is_relative_to(folders.catalogue())
 
 
 def _agrees(hint: Requirement, said: Iterable[Requirement]) -> bool:
@@ -86,8 +101,11 @@ def _tools_of_its_time(python: Python, frameworks_day: str | None) -> list[str]:
 def required_build(profile: Profile) -> str | None:
     """The tag in the framework's version, where its usual build would have another CUDA."""
     framework, cuda = profile.framework, profile.cuda
-    if not (framework and cuda and framework.kind.own_index):
+    if not (framework and framework.kind.own_index):
         return None
+    if cuda is None:
+        is_asked = profile.python and is_cpu_index(profile.python.index)
+        return CPU_TAG if is_asked and not framework_file_in(framework.requirements) else None
     usual = defaults.nearest_release(framework.name, framework.version).cuda
     is_settled = cuda.release == usual or framework_file_in(framework.requirements)
     return None if is_settled else build_tag(cuda.release)
@@ -98,7 +116,8 @@ def _is_from_own_index(profile: Profile) -> bool:
     if not (framework and python and framework.kind.own_index):
         return False
     is_placed = framework.name in python.sources.tied or framework_file_in(framework.requirements)
-    return bool(is_placed or cuda_of_index(python.index) or required_build(profile))
+    is_of_build = cuda_of_index(python.index) or is_cpu_index(python.index)
+    return bool(is_placed or is_of_build or required_build(profile))
 
 
 def _parsed(texts: Iterable[str]) -> list[Requirement]:

@@ -1,13 +1,21 @@
 """Typed access to the tables about packages: their releases, modules, names and interfaces."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from gpusetup.catalog.add_ons import (
+    asked_for,
+    for_earlier_interface,
+    is_listed,
+    unstated_bounds,
+    works_with,
+)
 from gpusetup.model.tables import read_table
+
+__all__ = ["asked_for", "for_earlier_interface", "is_listed", "unstated_bounds", "works_with"]
 
 
 class PastRelease(NamedTuple):
@@ -36,36 +44,8 @@ def python_days() -> Mapping[str, str]:
     return dict(read_table("history")["pythons"])
 
 
-def asked_for(package: str) -> Mapping[str, str]:
-    """By its version, the versions of its framework that its metadata allows."""
-    return dict(read_table("history")["asks_for"].get(package, {}))
-
-
-def works_with(package: str) -> Mapping[str, str]:
-    """The same by ranges of its versions, where its metadata does not say."""
-    return dict(read_table("ecosystem")["works_with"].get(package, {}))
-
-
-def unstated_bounds(package: str) -> Mapping[str, list[str]]:
-    """By the version from which it no longer needs them, its bounds on other packages."""
-    return dict(read_table("ecosystem")["unstated"].get(package, {}))
-
-
 def shares_frameworks_version(package: str) -> bool:
     return package in read_table("ecosystem")["same_version"]
-
-
-def for_earlier_interface(framework: str, version: str) -> list[str]:
-    """The packages that this version needs to give the interface of the major one before."""
-    by_range = read_table("ecosystem")["earlier_interface"].get(framework, {})
-    return [package for key, package in by_range.items() if version in SpecifierSet(key)]
-
-
-@cache
-def frameworks_needed() -> Mapping[str, str]:
-    return {
-        package: name for name, each in read_table("ecosystem")["needs"].items() for package in each
-    }
 
 
 @cache
@@ -98,8 +78,3 @@ def conda_packages_by_module() -> Mapping[str, str]:
 def names(key: str) -> Mapping[str, str]:
     """A table of packages.toml that gives one name for another."""
     return dict(read_table("packages")[key])
-
-
-def is_listed(package: str, key: str) -> bool:
-    """In a list of packages.toml."""
-    return any(fnmatchcase(package, pattern) for pattern in read_table("packages")[key])

@@ -11,6 +11,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gpusetup.base.rendering import render
+from gpusetup.catalog.requirement import names_in
+from gpusetup.catalog.stack_bounds import stack_bounds
 from gpusetup.fetch.wheels import distributions
 from gpusetup.model.profile import Profile
 from gpusetup.records.user_packages import CONSTRAINTS, version_of
@@ -24,16 +26,32 @@ def write_pins(environment: Path, profile: Profile) -> None:
 
 
 def constraints_text(environment: Path, profile: Profile) -> str:
-    bounds = sorted(set(_bounds(distributions(environment), profile)))
-    return render("constraints.txt", bounds=bounds)
+    installed = distributions(environment)
+    bounds = sorted(set(_bounds(installed, profile)))
+    return render("constraints.txt", bounds=bounds, add_ons=sorted(_add_ons(installed, profile)))
+
+
+def _add_ons(installed: dict[str, Path], profile: Profile) -> Iterator[str]:
+    """Not where the stack has a version outside the bound, which somebody has then asked for."""
+    pinned = names_in(profile.framework.pins if profile.framework else ())
+    built = (
+        [text.partition(" @ ")[0] for text in profile.python.from_source] if profile.python else []
+    )
+    for project, bound in stack_bounds(profile).items():
+        info = installed.get(project)
+        if project not in (*pinned, *built) and (
+            info is None or bound.versions.contains(version_of(info), prereleases=True)
+        ):
+            yield str(bound)
 
 
 def _bounds(installed: dict[str, Path], profile: Profile) -> Iterator[str]:
     if profile.framework is None:
         return
     core = {canonicalize_name(Requirement(text).name) for text in profile.framework.requirements}
+    framework_parts = profile.framework.kind.gpu_code_packages
     for project, info in installed.items():
-        if project in core or project.startswith("nvidia-"):
+        if project in core or project.startswith(("nvidia-", *framework_parts)):
             yield f"{project}=={version_of(info)}"
     stated = list(profile.framework.pins)
     for project in core & installed.keys():
