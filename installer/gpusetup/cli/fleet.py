@@ -53,6 +53,7 @@ def install(
         "options": words,
         "cpu": stack.cpu,
         "kernel": stack.kernel,
+        "nvcc": stack.nvcc,
     }
     _run(context, "install", hosts, request, variables, dry_run or context.info_name == "plan")
 
@@ -138,12 +139,13 @@ def prepare(
     bundle: Bundle = None,
     cpu: options.Cpu = False,
     kernel: options.Kernel = False,
+    nvcc: options.Nvcc = False,
     as_json: options.Json = False,
 ) -> None:
     """For the role: make the files that it sends to hosts."""
     from gpusetup.fleet import payload
 
-    stack = StackOptions(profile, project, cpu=cpu, kernel=kernel)
+    stack = StackOptions(profile, project, cpu=cpu, kernel=kernel, nvcc=nvcc)
     request = stack.request(options.sources_of(None, bundle, False), target=Target())
     output.print_json(asdict(payload.prepare(action, request)))
 

@@ -16,13 +16,14 @@ from ansible.plugins.action import ActionBase
 
 Report = dict[str, Any]
 
+FLAGS = ("cpu", "kernel", "nvcc", "all_users")
 ARGUMENTS = {
     "payload": {"type": "dict", "required": True},
     "action": {"choices": ["install", "uninstall", "purge", "undo", "doctor"], "required": True},
     "scope": {"choices": ["", "user", "system"], "default": ""},
     "options": {"type": "list", "elements": "str", "default": []},
     **{name: {"default": ""} for name in ("profile", "prefix", "tmp")},
-    **{n: {"type": "bool", "default": False} for n in ("cpu", "kernel", "all_users")},
+    **{name: {"type": "bool", "default": False} for name in FLAGS},
     "confirmed": {"type": "bool", "default": False},  # beforehand, as with --yes
     "approved": {"type": "bool", "default": False},  # by somebody who has read the plan
 }
@@ -129,7 +130,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             "from": source,
             "prefix": action in ("install", "uninstall") and args["prefix"],
         }
-        flags = [name.replace("_", "-") for name in ("cpu", "kernel", "all_users") if args[name]]
+        flags = [name.replace("_", "-") for name in FLAGS if args[name]]
         flags = [*flags, args["scope"]] if action == "install" else []
         return [
             action,

@@ -8,6 +8,7 @@ gpusetup_project: ""
 gpusetup_bundle: ""
 gpusetup_cpu: false
 gpusetup_kernel: false
+gpusetup_nvcc: false
 
 # Where to install it.
 gpusetup_scope: "" # user or system; each host chooses if this is empty

@@ -11,7 +11,8 @@
          + (['--for', gpusetup_project] if gpusetup_project else [])
          + (['--from', gpusetup_bundle] if gpusetup_bundle else [])
          + (['--cpu'] if gpusetup_cpu | bool else [])
-         + (['--kernel'] if gpusetup_kernel | bool else []) }}
+         + (['--kernel'] if gpusetup_kernel | bool else [])
+         + (['--nvcc'] if gpusetup_nvcc | bool else []) }}
   when: gpusetup_payload is not defined
   register: gpusetup_prepared
   delegate_to: localhost
@@ -29,6 +30,7 @@
     profile: "{{ gpusetup_profile }}"
     cpu: "{{ gpusetup_cpu }}"
     kernel: "{{ gpusetup_kernel }}"
+    nvcc: "{{ gpusetup_nvcc }}"
     scope: "{{ gpusetup_scope }}"
     prefix: "{{ gpusetup_prefix }}"
     all_users: "{{ gpusetup_all_users }}"
