@@ -33,6 +33,12 @@ def stored_fields(profile: Profile) -> dict[str, Any]:
 
 
 def profile_as_toml(profile: Profile) -> str:
+    import tomli_w
+
+    return tomli_w.dumps(profile_as_document(profile))
+
+
+def profile_as_document(profile: Profile) -> dict[str, Any]:
     data = stored_fields(profile)
     top = {key: data[key] for key in ("name", "description", "libraries")}
     tables = {}
@@ -51,9 +57,7 @@ def profile_as_toml(profile: Profile) -> str:
         tables["python"]["sources"] = sources or None
     if profile.cudnn and profile.cudnn.tarball:
         del tables["cudnn"]["tarball"]["optional"]
-    import tomli_w
-
-    return tomli_w.dumps(_without_none({"schema": SCHEMA, **top, **tables}))
+    return dict(_without_none({"schema": SCHEMA, **top, **tables}))
 
 
 def _without_none(value: Any) -> Any:

@@ -38,6 +38,7 @@ def bundle(
         "path": file.absolute(),
         "size": size,
         "files": [artifact.name for artifact in made.artifacts],
+        "built": made.built,
         "notes": made.notes,
     }
     lines = [

@@ -11,7 +11,7 @@ from gpusetup.cli.groups import PlacementOptions, StackOptions, with_option_grou
 
 app = typer.Typer()
 
-FORMATS = ("ansible", "dockerfile", "cloud-init", "modulefile")
+FORMATS = ("ansible", "dockerfile", "cloud-init", "modulefile", "requirements")
 _SPELLINGS = {
     "playbook": "ansible",
     "docker": "dockerfile",
@@ -20,6 +20,8 @@ _SPELLINGS = {
     "cloud-config": "cloud-init",
     "module": "modulefile",
     "lmod": "modulefile",
+    "requirements.txt": "requirements",
+    "pip": "requirements",
 }
 
 
@@ -56,17 +58,23 @@ def export(
     yes: options.YesAlias = False,
     as_json: options.Json = False,
 ) -> None:
-    """Print a playbook, Dockerfile, cloud-config or modulefile.
+    """Print a playbook, Dockerfile, cloud-config, modulefile or pip list.
 
     Without --system, it is for --user.
     """
     from gpusetup.export.installers import export_installer
     from gpusetup.export.modulefile import export_modulefile
+    from gpusetup.export.requirements import export_requirements
     from gpusetup.export.source import source_for
+    from gpusetup.operations.output_file import require_place
 
     kind = _format(kind)
     request = chosen.request(options.sources_of(mirror, None, offline), placement)
-    if kind == "modulefile":
+    if file and (file.is_dir() or not file.exists()):  # else it may well be /dev/stdout
+        require_place(file, "FILE")
+    if kind == "requirements":
+        made = export_requirements(request, source)
+    elif kind == "modulefile":
         made = export_modulefile(request)
     else:
         made = export_installer(kind, request, source_for(source))

@@ -13,10 +13,12 @@ from gpusetup.base.errors import BadInput
 from gpusetup.export.document import Export, render
 from gpusetup.export.embedding import Embedded, embed
 from gpusetup.export.source import CHECKOUT_FILES, CHECKOUT_FOLDERS, ToolSource
-from gpusetup.install.choosing import EVERYONES_PREFIX, choose, resolved
+from gpusetup.install.choosing import EVERYONES_PREFIX
+from gpusetup.install.current.flattening import with_additions_in_profile
+from gpusetup.install.current.recipe import as_it_is_now, choose_installed
 from gpusetup.install.fitness import fit_notes, require_fit
 from gpusetup.install.layout import Layout
-from gpusetup.install.local.elsewhere import without_local_folders
+from gpusetup.install.local.elsewhere import about_folders, without_folders
 from gpusetup.install.request import Request
 from gpusetup.install.stack_record import planned_stack
 
@@ -30,12 +32,14 @@ def export_installer(kind: str, request: Request, source: ToolSource) -> Export:
     request = replace(request, all_users=request.all_users or kind != "ansible")
     _check(kind, request)
     here = replace(request, scope=request.scope or "user", prefix=None, all_users=False)
-    choice, notes = choose(here), []
+    choice, notes = choose_installed(here), []
     if request.other_machine:
         fit = require_fit(choice.recipe.profile, request)
         notes = fit_notes(fit, choice.recipe.profile)
-    recipe, left_out = without_local_folders(resolved(choice, request.sources.offline).recipe)
-    embedded = embed(recipe)
+    current = as_it_is_now(choice, request.sources)
+    recipe = with_additions_in_profile(current.recipe)
+    embedded = embed(without_folders(recipe))
+    left_out = about_folders(recipe.profile, embedded.recipe.profile.name)
     recipe = embedded.recipe
     stack = planned_stack(
         Layout(recipe, (request.prefix or EVERYONES_PREFIX) / recipe.profile.name)
@@ -57,7 +61,8 @@ def export_installer(kind: str, request: Request, source: ToolSource) -> Export:
         files=FILES,
         tool=tool,
     )
-    notes += [*choice.recipe.profile.notes, *left_out, *_source_notes(kind, source, stack.name)]
+    notes += [*choice.recipe.profile.notes, *current.notes, *left_out]
+    notes += _source_notes(kind, source, stack.name)
     notes += [f"warning: the target must have {url} too." for url in embedded.local_files]
     notes += [f"warning: the target must have {name} set." for name in embedded.variables]
     mirror = request.sources.mirror or ""
@@ -81,13 +86,14 @@ def _check(kind: str, request: Request) -> None:
 
 
 def _needs_git(embedded: Embedded, source: ToolSource) -> bool:
-    return source.is_git or "git+" in embedded.lock_text
+    return source.is_git or "git+" in embedded.lock_text + embedded.profile_text
 
 
 def _install_options(kind: str, request: Request, embedded: Embedded) -> list[str]:
     flags = {
         "--all-users": request.all_users,
         "--kernel": embedded.recipe.kernel,
+        "--nvcc": embedded.recipe.nvcc,
         "--keep-old": request.keep_old,
         "--with-driver": request.with_driver,
         "--force": request.force,

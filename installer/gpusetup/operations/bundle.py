@@ -2,25 +2,27 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpusetup.base import files, folders, log
-from gpusetup.base.errors import BadInput, Failure, Refused
+from gpusetup.base.errors import Failure, Refused
 from gpusetup.base.run_lock import run_lock
 from gpusetup.base.units import size_text
 from gpusetup.fetch import cache
 from gpusetup.fetch.bundle_archive import PORTABLE, SETUP
 from gpusetup.fetch.fetcher import Fetcher
 from gpusetup.fetch.sources import Sources
-from gpusetup.install.choosing import choose, resolved
 from gpusetup.install.cuda.choosing import cuda_sources
+from gpusetup.install.current.recipe import as_it_is_now, choose_installed
 from gpusetup.install.fitness import require_fit
 from gpusetup.install.layout import Layout
 from gpusetup.install.local.elsewhere import without_local_folders
 from gpusetup.install.request import Request
 from gpusetup.model.artifact import Artifact
-from gpusetup.model.lock import WHEELS
+from gpusetup.operations.bundled_addresses import with_every_file_locked
+from gpusetup.operations.bundled_builds import built_wheels_of, with_contents_named
+from gpusetup.operations.output_file import require_place
 from gpusetup.portable import archive
 from gpusetup.projects.logins import sources_for
 from gpusetup.records.bundle import Bundle, write_bundle
@@ -33,25 +35,30 @@ class Made:
     recipe: Recipe
     artifacts: list[Artifact]
     notes: list[str]
+    built: list[str] = field(default_factory=list)  # the names of wheels
 
 
 def make_bundle(request: Request, path: Path, confirm: Callable[[str], None]) -> Made:
-    _require_place(path)
-    choice = choose(request)
+    require_place(path, "stack.tar")
+    choice = choose_installed(request)
     if request.other_machine:
         require_fit(choice.recipe.profile, request)
     log.say(f"Bundling {choice.recipe.profile.name}: {choice.recipe.scope}, as {choice.why_scope}.")
-    recipe, left_out = without_local_folders(resolved(choice, request.sources.offline).recipe)
-    _require_hashes(recipe)
-    sources = sources_for(recipe.profile, recipe.lock, request.sources)
+    current = as_it_is_now(choice, request.sources)
+    recipe, left_out = without_local_folders(with_contents_named(current.recipe))
+    recipe = with_every_file_locked(recipe, current.changes, request.sources.offline)
+    built, about_builds = built_wheels_of(recipe, current.changes)
+    sources = sources_for(recipe.whole_profile, recipe.lock, request.sources)
     with run_lock(folders.state() / "lock", log.say), closing(Fetcher(sources)) as fetcher:
         made = _gather(Layout(recipe, choice.folder), fetcher, confirm, path)
     with archive.workplace() as work:
         portable = _portable(request.sources, work)
         (work / SETUP).write_text(archive.setup_script(files.sha256_of(portable)))
-        _require_room(path, made.artifacts, portable.stat().st_size)
-        write_bundle(path, made.recipe, made.artifacts, {SETUP: work / SETUP, PORTABLE: portable})
-    return replace(made, notes=[*left_out, *made.notes])
+        extras = {SETUP: work / SETUP, PORTABLE: portable, **built}
+        _require_room(path, made.artifacts, sum(file.stat().st_size for file in extras.values()))
+        write_bundle(path, made.recipe, made.artifacts, extras)
+    notes = [*current.notes, *left_out, *about_builds, *made.notes]
+    return replace(made, notes=notes, built=[wheel.name for wheel in built.values()])
 
 
 def _gather(layout: Layout, fetcher: Fetcher, confirm: Callable[[str], None], path: Path) -> Made:
@@ -91,25 +98,6 @@ def _portable(sources: Sources, work: Path) -> Path:
         Bundle(sources.bundle).extract(PORTABLE, work / PORTABLE)
         return work / PORTABLE
     return archive.portable_archive(replace(sources, bundle=None))
-
-
-def _require_place(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        what = "a folder" if path.is_dir() else "not a plain file"
-        raise BadInput(f"-o {path} is {what}.", "Give a file's name, such as -o stack.tar")
-    if not path.parent.is_dir():
-        raise BadInput(f"-o {path}: there is no folder {path.parent}.")
-    if not files.is_writable(path.parent):
-        raise Refused(f"You may not write to {path.parent}.", "Choose another place with -o.")
-
-
-def _require_hashes(recipe: Recipe) -> None:
-    wheels = recipe.lock.parts.get(WHEELS)
-    if wheels and wheels.unlocked:
-        raise Refused(
-            f"A bundle cannot hold {wheels.unlocked[0]}: a repository or a folder has no hash.",
-            "Require a released version of it; or leave it out, and add it on the other machine.",
-        )
 
 
 def _require_room(path: Path, artifacts: list[Artifact], more: int = 0) -> None:
