@@ -95,6 +95,8 @@ class Rewritten(Change):
         path, before = Path(self.path), Path(self.backup).read_bytes()
         files.remove_draft(path)
         if path.is_file() and path.read_bytes() == before:
+            if path.stat().st_mtime_ns != self.mtime_ns:  # a list of files goes by it
+                os.utime(path, ns=(self.mtime_ns, self.mtime_ns))
             return
         gone = not path.exists()
         if not path.parent.is_dir() or (
