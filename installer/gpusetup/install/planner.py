@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gpusetup.base import files
 from gpusetup.catalog.fit import Fit
+from gpusetup.catalog.lock_notes import cpu_notes, date_notes
 from gpusetup.install.choosing import Choice
 from gpusetup.install.compiler.steps import compiler_notes, compiler_steps
 from gpusetup.install.conda_step import CondaPackagesStep, CondaStep
@@ -79,6 +80,8 @@ def plan_install(
     headline = f"{stack.name}: {contents_of(stack)}. Scope: {stack.scope}, as {choice.why_scope}."
     notes = [*layout.profile.notes, *choice.notes]
     notes += compiler_notes(layout) if link.needed else ()
+    notes += date_notes(layout.recipe.profile, layout.recipe.lock)
+    notes += cpu_notes(layout.profile, layout.recipe.lock) if python and framework.needed else ()
     notes += shell.warnings if isinstance(shell, ShellStep) else ()
     if layout.profile.conda.for_wheels and link.needed:
         from gpusetup.catalog.conda_wishes import unmet_needs

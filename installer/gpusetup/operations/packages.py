@@ -135,5 +135,7 @@ def _steps_for_change(
             step.strict = not (request.force and step.id == "check") and step.id != "imports"
         if not isinstance(step, ShellStep) or is_default or step.audience == "everyone":
             steps.append(step)
+    if all(step.id == "check" for step in steps):
+        return []
     # New shells get another stack only once that is proven.
     return sorted(steps, key=lambda step: isinstance(step, ShellStep))

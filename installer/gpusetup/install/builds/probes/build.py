@@ -15,10 +15,13 @@ import sys
 import sysconfig
 
 COMMAND_LINES = r"CC|CXX|OPT|\w*FLAGS\w*|\w*LD\w*SHARED"
+# With this, a module can be imported before PyTorch is.
+TO_TORCH = " -Wl,-rpath,$ORIGIN/torch/lib:$ORIGIN/../torch/lib"
 
 
-def quote_compiler_flags():  # type: () -> None
+def adapt_compiler_flags():  # type: () -> None
     """conda's Python has its folder in them as it is, which a space or a quote breaks."""
+    has_torch = os.path.isdir(sysconfig.get_path("platlib") + "/torch/lib")
     quoted = re.sub(r"""([\s'"\\])""", r"\\\1", sys.base_prefix)
     tables = [sysconfig.get_config_vars()]
     # distutils reads them again from this module.
@@ -27,6 +30,8 @@ def quote_compiler_flags():  # type: () -> None
         for name, value in table.items():
             if isinstance(value, str) and re.fullmatch(COMMAND_LINES, name):
                 table[name] = value.replace(sys.base_prefix, quoted)
+                if has_torch and name.endswith("SHARED") and TO_TORCH not in value:
+                    table[name] += TO_TORCH
 
 
 def run_setup_py(arguments):  # type: (list[str]) -> None
@@ -79,7 +84,7 @@ def write_metadata(backend, folder):  # type: (object, str) -> None
 
 def main():  # type: () -> None
     del sys.path[0]
-    quote_compiler_flags()
+    adapt_compiler_flags()
     if sys.argv[1] == "setup":
         run_setup_py(sys.argv[2:])
         return
