@@ -98,7 +98,10 @@ def _check_built_for(row: FrameworkRelease, cuda: Cuda, has_own_source: bool) ->
         problem, hint = f"{row.title} does not bring CUDA in its wheels.", _other_parent(row)
         raise WrongValue("cuda", problem, hint)
     if not cuda.in_wheels and not row.kind.uses_toolkit:
-        raise WrongValue("cuda", f"{row.title} brings its own CUDA.", _other_parent(row))
+        hint = "For a compiler that matches it, write cuda.nvcc = true or pass --nvcc."
+        raise WrongValue(
+            "cuda", f"{row.title} brings its own CUDA.", f"{hint} {_other_parent(row)}"
+        )
     if not cuda.in_wheels:
         needed = (tables.soname(name, row.cuda) for name in defaults.needed_from_toolkit(row))
         present = {tables.soname(name, cuda.version) for name in row.libraries}

@@ -4,9 +4,10 @@ import os
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
-from gpusetup.base import folders
+from gpusetup.base import folders, log
 from gpusetup.base.errors import BadInput
 from gpusetup.base.user_text import did_you_mean
 from gpusetup.base.versions import major_of, numbers, release_of
@@ -14,12 +15,15 @@ from gpusetup.catalog import names
 from gpusetup.catalog.build import build_profile
 from gpusetup.catalog.build_marks import build_tag, cuda_of_index, framework_file_in
 from gpusetup.catalog.document import Document, WrongValue, read_document
+from gpusetup.catalog.idle_keys import idle_keys
 from gpusetup.model import defaults, tables
 from gpusetup.model.frameworks import KINDS
 from gpusetup.model.profile import Profile
 
 MAX_PARENTS = 20
 SEE_PROFILES = "`gpusetup profiles` lists them all."
+
+OnIdle = Literal["refuse", "warn", "pass"]
 
 
 def catalogue_lock(name: str) -> Path:
@@ -148,14 +152,21 @@ def with_ptxas(profile: Profile) -> Profile:
     return replace(profile, framework=framework)
 
 
-def load_file(path: Path, children: tuple[Path, ...] = ()) -> Profile:
+def load_file(path: Path, children: tuple[Path, ...] = (), on_idle: OnIdle = "pass") -> Profile:
+    """`on_idle` is for a key that has no effect. What finds an installed stack lets it pass."""
     path = path.absolute()
     document = read_document(path)
     name = names.safe_name(document.get("name") or path.stem)
     try:
-        profile = build_profile(name, document, _parent(document, path, children))
+        parent = _parent(document, path, children, on_idle)
+        profile = build_profile(name, document, parent)
     except WrongValue as wrong:
         raise wrong.in_file(path) from None
+    for idle in idle_keys(document, profile, parent) if on_idle != "pass" else ():
+        # An export or a frozen stack repeats whatever the stack's profile had.
+        if on_idle == "refuse" and not {"schema", "description"} <= document.keys():
+            raise idle.in_file(path)
+        _warn_once(idle.in_file(path).message)
     if names.is_reserved(name) and not _is_catalogue_copy(profile):
         name = names.customised(name)
     lock_files = (lock_beside(path), *profile.lock_files)
@@ -163,6 +174,11 @@ def load_file(path: Path, children: tuple[Path, ...] = ()) -> Profile:
         entries = (_from_folder(entry, path.parent) for entry in profile.python.from_source)
         profile = replace(profile, python=replace(profile.python, from_source=tuple(entries)))
     return replace(profile, name=name, source=path, lock_files=lock_files)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.say(f"warning: {message}")
 
 
 def _from_folder(entry: str, folder: Path) -> str:
@@ -175,7 +191,9 @@ def _from_folder(entry: str, folder: Path) -> str:
     return f"{name} @ {place.as_uri()}{mark}{digest}"
 
 
-def _parent(document: Document, path: Path, children: tuple[Path, ...]) -> Profile | None:
+def _parent(
+    document: Document, path: Path, children: tuple[Path, ...], on_idle: OnIdle
+) -> Profile | None:
     extends = document.get("extends")
     if extends is None:
         return _implied_parent(document)
@@ -187,7 +205,7 @@ def _parent(document: Document, path: Path, children: tuple[Path, ...]) -> Profi
             raise WrongValue("extends", problem, "End the chain with a catalogue profile.")
         if not file.is_file():
             raise WrongValue("extends", f"there is no file {file}.", "Check the path.")
-        return load_file(file, chain)
+        return load_file(file, chain, on_idle)
     try:
         return load_name(extends)
     except BadInput as error:

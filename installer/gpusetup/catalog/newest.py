@@ -102,6 +102,7 @@ class _NewestChoice:
             | self._staying,
             before=None,
             may_build=False,
+            keeps_preferred=False,
         )
         for bound in stack_bounds(self._profile).values():
             asked = self._within(bound, asked)

@@ -8,12 +8,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpusetup.catalog.availability import Availability
+from gpusetup.catalog.lock_notes import CUDA_PACKAGES
 from gpusetup.catalog.pylock import Resolution
 from gpusetup.catalog.relaxing import Answer, Unresolvable, WheelResolver
 from gpusetup.catalog.requirement import names_in, parse
 from gpusetup.catalog.wheel_dates import versions_of
 from gpusetup.catalog.wheel_request import WheelQuery
-from gpusetup.catalog.wheel_wishes import CUDA_PACKAGES, UNDATED
+from gpusetup.catalog.wheel_wishes import UNDATED
 
 _CLASHES = "it cannot be installed together with the rest"
 

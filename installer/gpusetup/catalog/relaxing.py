@@ -47,7 +47,7 @@ class WheelResolver:
     def best(self, asked: WheelQuery, pin_parents: bool = True) -> Answer:
         if asked.python.resolve_before and asked.before:
             asked = with_first_days(asked, self.availability)
-        pinned = _pinned_to_parents(asked) if pin_parents else None
+        pinned = _pinned_to_parents(asked) if pin_parents and asked.keeps_preferred else None
         request, resolution = pinned or self._relaxed(
             with_preferred_allowed(asked, self.availability)
         )

@@ -12,10 +12,13 @@ from gpusetup.model.target import Target
 __all__ = ["profile_as_toml", "select_profile", "without_cuda"]
 
 
-def select_profile(text: str, target: Target) -> Profile:
-    """Where an alias has no member that fits, its newest: check_fit then says why."""
+def select_profile(text: str, target: Target, is_installed: bool = False) -> Profile:
+    """Where an alias has no member that fits, its newest: check_fit then says why.
+
+    The file of an installed stack stays usable although one of its keys has no effect.
+    """
     if names.is_path(text):
-        return load_file(Path(text).expanduser())
+        return load_file(Path(text).expanduser(), on_idle="warn" if is_installed else "refuse")
     plain, cpu = names.split_cpu(text)
     typed = names.parse_name(plain)
     if typed is None or typed.name not in names.ALIASES:

@@ -47,6 +47,8 @@ class WheelQuery:
     may_build: bool = True
     # Whether `preferred` may hold versions from after `before`.
     prefers_later: bool = False
+    # Whether an older release of an added package is better than moving one of `preferred`.
+    keeps_preferred: bool = True
 
     def asked_of(self, name: str) -> list[Requirement]:
         """What the profile itself says of a package. An override replaces all else."""

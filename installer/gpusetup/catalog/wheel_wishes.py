@@ -15,6 +15,7 @@ from gpusetup.catalog.build_marks import (
     framework_file_in,
     is_cpu_index,
 )
+from gpusetup.catalog.lock_notes import CUDA_PACKAGES
 from gpusetup.catalog.locks import read_lock
 from gpusetup.catalog.public_files import TOOLS
 from gpusetup.catalog.requirement import exact_version, parse
@@ -26,8 +27,6 @@ from gpusetup.model.profile import Profile, Python
 
 # Old ones cannot read today's indexes, or build on the Python that gpusetup runs on.
 UNDATED = frozenset({"pip", "setuptools", "wheel"})
-# Each build of a framework pins its own versions of these.
-CUDA_PACKAGES = ("nvidia-", "cuda-", "triton")
 
 
 def first_query(profile: Profile) -> WheelQuery:

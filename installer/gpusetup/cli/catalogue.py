@@ -45,7 +45,9 @@ def lock(
             help="Your profile, a TOML file, or a project. By default, the project here.",
         ),
     ] = None,
-    upgrade: Annotated[bool, typer.Option("--upgrade", help="Choose the versions afresh.")] = False,
+    upgrade: Annotated[
+        bool, typer.Option("--upgrade", help="Take the packages to the newest that fit.")
+    ] = False,
     offline: options.Offline = False,
     as_json: options.Json = False,
     project: options.Project = None,

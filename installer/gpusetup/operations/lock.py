@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpusetup.catalog.fit import check_fit
-from gpusetup.catalog.locking import Written, previous_lock, write_lock
+from gpusetup.catalog.locking import Written, previous_lock, what_moved, write_lock
 from gpusetup.install import choosing
 from gpusetup.install.request import Request
 from gpusetup.records import stacks
@@ -31,7 +31,13 @@ def lock_project(request: Request, *, upgrade: bool, offline: bool) -> Written:
     known = installed.lock if installed else None
     written = write_lock(profile, path, offline, known, profile.python.resolve_before)
     fit = check_fit(profile, request.target)
-    notes = [f"warning: {problem}" for problem in fit.problems]
+    notes = what_moved(before, written.lock) if upgrade else []
+    if upgrade and (day := profile.python.resolve_before) and profile.python.packages:
+        notes.append(
+            f"The project's date, {day}, holds the packages that it does not pin. "
+            "`gpusetup upgrade NAME` takes one in its stack to the newest that fits."
+        )
+    notes += [f"warning: {problem}" for problem in fit.problems]
     notes += [f"--profile {fit.nearest} moves it to a release that fits."] if fit.nearest else []
     return replace(written, notes=tuple(notes))
 
