@@ -148,7 +148,12 @@ def run(command: list[str | Path], folder: Path, environment: dict[str, str]) ->
 
 def prove(profile: str, home: Path, only: list[str] | None) -> bool:
     passed = True
-    for name, check in Trial(profile, home).checks().items():
+    try:
+        checks = Trial(profile, home).checks()
+    except RuntimeError as error:
+        print(f"{profile}: install FAILED\n{error}", flush=True)
+        return False
+    for name, check in checks.items():
         if only and name not in only:
             continue
         start = time.monotonic()

@@ -19,7 +19,7 @@ from gpusetup.model import tables
 from gpusetup.model.lock import NVCC
 from gpusetup.records.stacks import CUDA_HOME, NVCC_TOOLKIT
 
-TEMPLATES = ("compiler_hook.py", "compiler-launcher.sh", "nvcc.profile")
+TEMPLATES = ("compiler_hook.py", "compiler-launcher.sh", "ninja-launcher.sh", "nvcc.profile")
 _TARGET = "targets/x86_64-linux"
 _SYSTEM_HEADERS = Path("/usr/include")
 _HOST_PREFIX = "x86_64-conda-linux-gnu-"
@@ -55,7 +55,6 @@ class CompilerHome:
         # nvcc reads the nvcc.profile beside the path by which it was called.
         links |= {"libexec/nvcc": nvcc, "libexec/crt": nvcc.with_name("crt")}
         links |= {"nvvm": self._toolkit / "nvvm", "extras": self._toolkit / "extras"}
-        links["bin/ninja"] = tools / "ninja"
         for name in set(table["host_programs"]) - _DRIVERS.keys():
             links[f"host/bin/{name}"] = tools / f"{_HOST_PREFIX}{name}"
         links |= {f"include/{name}": path for name, path in self._headers().items()}
@@ -69,7 +68,10 @@ class CompilerHome:
         home = self._home
         texts = {
             f"{CUDA_HOME}/libexec/nvcc.profile": render("nvcc.profile"),
-            f"{CUDA_HOME}/bin/nvcc": self._launcher(home / "libexec/nvcc"),
+            f"{CUDA_HOME}/bin/nvcc": self._launcher(home / "libexec/nvcc", host=home / "host/bin"),
+            f"{CUDA_HOME}/bin/ninja": render(
+                "ninja-launcher.sh", program=self._tools / "bin/ninja", nvcc=f"{home}/bin/nvcc"
+            ),
         }
         last = [f"-L{home}/lib64", f"-L{home}/lib64/stubs", "-idirafter", f"{home}/include"]
         # From Python's own flags: one hides gcc's glibc, the other ties a module to this home.
@@ -90,7 +92,11 @@ class CompilerHome:
         return texts
 
     def _launcher(
-        self, program: Path, dropped: Iterable[str] = (), last: Iterable[str] = ()
+        self,
+        program: Path,
+        dropped: Iterable[str] = (),
+        last: Iterable[str] = (),
+        host: Path | None = None,
     ) -> str:
         path = f"{self._layout.folder}/"
         gaps = re.finditer(r"( +)(?=([^ /]*/?))", path)
@@ -99,6 +105,7 @@ class CompilerHome:
             program=program,
             splits=[(path[: gap.start()], gap[1], gap[2]) for gap in gaps],
             dropped=list(dropped),
+            host=host,
             last=shlex.join(last),
         )
 
