@@ -9,12 +9,10 @@ from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import Any
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from gpusetup.base.versions import release_of
-from gpusetup.catalog.requirement import parse
+from gpusetup.catalog.requirement import applies, parse
 from gpusetup.fetch import direct_url
 from gpusetup.fetch.wheels import distributions, project_of, recorded_files
 from gpusetup.model.lock import WHEELS
@@ -41,7 +39,7 @@ class EnvPackage:
     def requires(self) -> list[Requirement]:
         """For this Python, and with no extra."""
         found = map(parse, PathDistribution(self.info).requires or ())
-        return [each for each in found if each and self._applies(each)]
+        return [each for each in found if each and applies(each, self.python, "")]
 
     @property
     def tags(self) -> list[str]:
@@ -58,13 +56,6 @@ class EnvPackage:
         site = os.path.relpath(self.info.parent, self.environment)
         recorded = recorded_files(self.info, self.environment)
         return {name.removeprefix(f"{site}/"): digest for name, digest in recorded.items()}
-
-    def _applies(self, requirement: Requirement) -> bool:
-        values = {"python_version": release_of(self.python), "python_full_version": self.python}
-        try:
-            return not requirement.marker or requirement.marker.evaluate({**values, "extra": ""})
-        except (UndefinedComparison, UndefinedEnvironmentName):
-            return False
 
     def _text(self, name: str) -> str:
         return PathDistribution(self.info).read_text(name) or ""
