@@ -128,12 +128,6 @@ def test_the_code_bounds_a_package_that_no_list_does(planned):
     assert planned(files).python.prefer == ("openai<1",)
 
 
-def test_what_must_be_compiled_is_left_out_but_still_proved(planned):
-    profile = planned({"requirements.txt": "torch\nflash_attn", "a.py": "import flash_attn"})
-    assert (profile.python.packages, profile.python.imports) == ((), ("flash_attn",))
-    assert "must be compiled" in profile.notes[0]
-
-
 def test_tensorflow_1_keeps_its_interface_when_it_is_moved(planned):
     moved = moved_to(planned({"train.py": OLD_CODE}, target=RTX_4090), "tf24")
     assert moved.framework.interface == "1"

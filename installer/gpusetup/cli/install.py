@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from gpusetup.base.errors import Failure, redact
+from gpusetup.base.errors import BadInput, Failure, redact
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import PlacementOptions, SourceOptions, StackOptions, with_option_groups
 from gpusetup.cli.plan_text import plan_as_json, plan_as_text
@@ -30,13 +30,17 @@ def install(
     placement: PlacementOptions,
     origin: SourceOptions,
     no_modify_shell: options.NoModifyShell = False,
+    no_nvcc: options.NoNvcc = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
+    if no_nvcc and stack.nvcc:
+        raise BadInput("--nvcc and --no-nvcc exclude each other.", "Give one of them.")
     request = replace(
         stack.request(origin.sources, placement),
         modify_shell=not no_modify_shell,
+        no_nvcc=no_nvcc,
         other_machine=stack.gpu is not None,  # with --driver-version alone, the GPUs are these
     )
     if dry_run or context.info_name == "plan":

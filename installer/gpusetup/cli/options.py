@@ -84,6 +84,9 @@ Kernel = Annotated[bool, typer.Option("--kernel", help="Register it as a Jupyter
 Nvcc = Annotated[
     bool, typer.Option("--nvcc", help="Add the CUDA compiler of the stack's own release.")
 ]
+NoNvcc = Annotated[
+    bool, typer.Option("--no-nvcc", help="Do without it, even for a project with CUDA code.")
+]
 KeepOld = Annotated[bool, typer.Option("--keep-old", help="With --system: purge no older CUDA.")]
 NoModifyShell = Annotated[bool, typer.Option("--no-modify-shell", help="Leave rc files alone.")]
 WithDriver = Annotated[

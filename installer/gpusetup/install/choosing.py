@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpusetup.base import folders, log, privilege
 from gpusetup.base.errors import BadInput, Refused
+from gpusetup.base.units import listed
 from gpusetup.base.versions import major_of, older
 from gpusetup.catalog import names
 from gpusetup.catalog.loading import with_ptxas
@@ -16,7 +17,7 @@ from gpusetup.catalog.select import select_profile, without_cuda
 from gpusetup.catalog.stack_names import stack_name
 from gpusetup.install.request import Request
 from gpusetup.model.additions import NO_ADDITIONS
-from gpusetup.model.lock import Lock
+from gpusetup.model.lock import WHEELS, Lock
 from gpusetup.model.profile import Profile
 from gpusetup.records import stacks
 from gpusetup.records.manifest import MANIFEST
@@ -55,17 +56,32 @@ def choose(request: Request) -> Choice:
     if request.kernel and profile.python is None:
         raise BadInput(f"{profile.name} has no Python, so it cannot be a Jupyter kernel.")
     known = [recipe for recipe in (bundled, installed) if recipe]
+    keeps_nvcc = any(each.nvcc for each in known) and not request.no_nvcc
+    if request.no_nvcc and profile.cuda:
+        profile = replace(profile, cuda=replace(profile.cuda, nvcc=False))
     recipe = Recipe(
         profile,
         Lock(),
         scope,
         kernel=request.kernel or any(r.kernel for r in known),
-        nvcc=request.nvcc or (profile.cuda is not None and any(r.nvcc for r in known)),
+        nvcc=request.nvcc or (bool(profile.cuda) and keeps_nvcc),
         added=next((r.added for r in known if r.added != NO_ADDITIONS), NO_ADDITIONS),
         build_for=gpus_to_build_for(request, profile, installed, bundled),
     )
     extra = Lock({name: part for r in reversed(known) for name, part in r.lock.parts.items()})
-    return Choice(with_stored_lock(recipe, extra), folder, why, notes=notes)
+    recipe = with_stored_lock(recipe, extra)
+    if request.no_nvcc:
+        _require_no_need_of_nvcc(recipe)
+    return Choice(recipe, folder, why, notes=notes)
+
+
+def _require_no_need_of_nvcc(recipe: Recipe) -> None:
+    compiled = [file.name for file in recipe.lock.files(WHEELS) if file.build == "cuda"]
+    if compiled := compiled + [each.name for each in recipe.added.sources]:
+        raise BadInput(
+            f"{recipe.profile.name} keeps its compiler, to build {listed(compiled)}.",
+            "Take that out with `gpusetup remove`, or leave out --no-nvcc.",
+        )
 
 
 def with_stored_lock(recipe: Recipe, extra: Lock) -> Recipe:
@@ -114,7 +130,9 @@ def project_profile(request: Request, date: str | None) -> Profile:
     from gpusetup.projects.profile import moved_to, profile_for_project
 
     assert request.project, "it is asked only of a project"
-    profile = profile_for_project(request.project, request.target, request.cpu, date=date)
+    profile = profile_for_project(
+        request.project, request.target, request.cpu, date, not request.no_nvcc
+    )
     if request.profile is not None:
         profile = moved_to(profile, select_profile(request.profile, request.target).name)
     return with_ptxas(profile)

@@ -24,3 +24,4 @@ class Request:
     force: bool = False
     other_machine: bool = False  # --gpu describes a machine that may not be this one
     nvcc: bool = False
+    no_nvcc: bool = False  # also where a project, a profile or an earlier run has asked for it

@@ -8,7 +8,7 @@ from pathlib import Path
 from gpusetup.base.errors import Refused
 from gpusetup.base.units import listed
 from gpusetup.fetch import built_wheels
-from gpusetup.install.builds.wanted import DIGEST_MARK, Build, builds_of
+from gpusetup.install.builds.wanted import DIGEST_MARK, SourceBuild, builds_of
 from gpusetup.install.current.packages import PipChanges
 from gpusetup.records.recipe import Recipe
 
@@ -54,7 +54,7 @@ def built_wheels_of(recipe: Recipe, changes: PipChanges) -> tuple[dict[str, Path
     return wheels, notes
 
 
-def _to_build(build: Build, recipe: Recipe, is_from_pip: bool) -> str:
+def _to_build(build: SourceBuild, recipe: Recipe, is_from_pip: bool) -> str:
     profile, source = recipe.profile, build.source
     gpu = ["--gpu", *build.gpus] if len(build.gpus) == 1 else []
     if is_from_pip or any(each.name == build.name for each in recipe.added.sources):

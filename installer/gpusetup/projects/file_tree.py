@@ -33,6 +33,10 @@ class FileTree:
     folders: set[str] = field(default_factory=set)
     is_whole: bool = True
 
+    @property
+    def cuda_files(self) -> list[str]:
+        return [file for file in self.files if file.endswith(".cu")]
+
 
 def list_files(root: Path) -> FileTree:
     tree, waiting, seen = FileTree(root), deque([""]), 0

@@ -8,6 +8,7 @@ from pathlib import Path
 from gpusetup.base.errors import BadInput
 from gpusetup.fetch.settings import local_folder
 from gpusetup.projects.extras import take_extras
+from gpusetup.projects.file_tree import list_files
 from gpusetup.projects.lists import PACKAGE_FILES, merge, read_package
 from gpusetup.projects.needs import Needs, PackageFolder
 
@@ -34,7 +35,8 @@ def read_folders(needs: Needs, root: Path) -> None:
             continue
         package = read_package(path, root)
         take_extras(package, extras)
-        if path != root and not package.is_complete:
+        # An extension's build cannot be asked before its framework is there.
+        if path != root and not (package.is_complete or list_files(path).cuda_files):
             needs.locations.append(same[0].location)  # the resolver asks its build
             continue
         package.python, package.extras, package.notes = needs.python, {}, []

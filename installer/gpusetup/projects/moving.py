@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from gpusetup.base.errors import BadInput
 from gpusetup.base.units import listed
 from gpusetup.base.versions import major_of, numbers
+from gpusetup.catalog.compiler import with_nvcc
 from gpusetup.catalog.loading import load_name, without_cuda
 from gpusetup.catalog.locks import stored_lock
 from gpusetup.catalog.requirement import parse
@@ -55,7 +56,7 @@ def moved_to(profile: Profile, name: str) -> Profile:
         resolve_before=profile.python.resolve_before if is_same_python else None,
     )
     return replace(
-        base,
+        with_nvcc(base) if profile.cuda and profile.cuda.nvcc else base,
         name=profile.name,
         description=profile.description.replace(title_of(profile), title_of(base)),
         framework=framework,

@@ -14,9 +14,9 @@ from gpusetup.model.profile import Conda, Profile
 from gpusetup.projects import knowledge
 from gpusetup.projects.choosing import clashes, release_row
 from gpusetup.projects.claims import breaks_with, cap_for
+from gpusetup.projects.compiling import Compiling
 from gpusetup.projects.families import framework_needed_by
 from gpusetup.projects.frameworks import without_builds
-from gpusetup.projects.needs import Needs
 from gpusetup.projects.package_sources import with_sources
 from gpusetup.projects.reading import Project
 from gpusetup.projects.unlisted import missing_imports, modules_to_prove
@@ -28,7 +28,9 @@ SUCCESSORS = {
 }
 
 
-def with_project_packages(base: Profile, project: Project, unlisted: Sequence[str]) -> Profile:
+def with_project_packages(
+    base: Profile, project: Project, unlisted: Sequence[str], compiling: Compiling
+) -> Profile:
     assert base.python, "every project has one"
     needs, notes = project.needs, [*base.notes, *project.needs.notes]
     requirements = for_python(needs.requirements, base.python.version)
@@ -36,7 +38,7 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
     notes += _about_frameworks(base, requirements, constraints)
     own = base.framework.kind.packages if base.framework else ()
     others = [each for each in requirements if each.name not in own]
-    others, to_compile = _installable(base, others, needs, notes)
+    others = _installable(base, others, notes)
     bounds = [*others, *(each for each in constraints if each.name not in own)]
     bounds = [each for each in bounds if not knowledge.is_listed(each.name, "unwanted")]
     unfit = _unfit_add_ons(base, bounds)
@@ -63,12 +65,15 @@ def with_project_packages(base: Profile, project: Project, unlisted: Sequence[st
         optional=optional,
         overrides=(*base.python.overrides, *(str(r) for r in needs.overrides if r.name not in own)),
         local=tuple(each.location for each in needs.folders),
-        imports=modules_to_prove(project, (wanted | to_compile) - set(optional)),
+        imports=modules_to_prove(project, {*wanted, *compiling.left_out} - set(optional)),
+        from_source=tuple(compiling.from_source),
         import_packages=bool(packages),
     )
     provided = (*own, *(base.framework.kind.installed_with if base.framework else ()))
     python, about_sources = with_sources(python, needs, provided)
-    if missing := [each for each in missing_imports(project) if each not in provided]:
+    built = [*compiling.left_out, *(entry.partition(" @ ")[0] for entry in compiling.from_source)]
+    built += [name.replace("-", "_") for name in built]
+    if missing := [each for each in missing_imports(project) if each not in (*provided, *built)]:
         notes.append(f"Imported, but neither listed nor added: {listed(sorted(missing), 12)}.")
     conda = Conda(
         packages=tuple({spec.split()[0]: spec for spec in reversed(needs.conda)}.values())[::-1],
@@ -138,9 +143,8 @@ def _about_frameworks(
 
 
 def _installable(
-    base: Profile, requirements: Sequence[Requirement], needs: Needs, notes: list[str]
-) -> tuple[list[Requirement], set[str]]:
-    """Also the names of those that are left out because they would have to be compiled."""
+    base: Profile, requirements: Sequence[Requirement], notes: list[str]
+) -> list[Requirement]:
     given = dict.fromkeys(each.name for each in requirements)
     retired = knowledge.names("retired")
     notes += [f"{name} is retired; took {retired[name]}." for name in given if name in retired]
@@ -148,18 +152,7 @@ def _installable(
         notes.append(f"Left out what the stack brings itself or cannot use: {listed(unwanted)}.")
     if base.framework is None:
         unwanted += filter(is_replaced_by_build, given)
-    # A source of the project's own may have them ready built.
-    has_source = any(o.name == "--find-links" and "://" in o.value for o in needs.source_options)
-    elsewhere = {each.name for each in (*requirements, *needs.constraints) if each.url}
-    elsewhere |= {each.only_for for each in needs.source_options if each.only_for}
-    compiled = (name for name in given if knowledge.is_listed(name, "needs_nvcc"))
-    if to_compile := [name for name in compiled if not has_source and name not in elsewhere]:
-        notes.append(
-            f"warning: left out what must be compiled for the stack: {listed(to_compile)}. With "
-            "an nvcc of the stack's CUDA, `pip install --no-build-isolation NAME` adds it."
-        )
-    kept = [each for each in requirements if each.name not in (*unwanted, *to_compile)]
-    return kept, set(to_compile)
+    return [each for each in requirements if each.name not in unwanted]
 
 
 def _name(requirement: Requirement) -> str:

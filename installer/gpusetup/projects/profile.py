@@ -5,11 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpusetup.catalog import names
+from gpusetup.catalog.compiler import with_nvcc
 from gpusetup.catalog.document import WrongValue
 from gpusetup.model.profile import Profile, Reason
 from gpusetup.model.target import Target
 from gpusetup.projects import claims, knowledge
 from gpusetup.projects.base_profile import for_cpu, with_framework, with_no_framework
+from gpusetup.projects.compiling import take_compiled
 from gpusetup.projects.dating import ProjectDate, date_of, days_after
 from gpusetup.projects.extras import take_framework_extra
 from gpusetup.projects.frameworks import main_framework
@@ -24,8 +26,10 @@ __all__ = ["moved_to", "profile_for_project", "project_stack_name"]
 SUPPORTED_DAYS = 540
 
 
-def profile_for_project(path: Path, target: Target, cpu: bool, date: str | None = None) -> Profile:
-    """`date` is the day that the project was given before, if any."""
+def profile_for_project(
+    path: Path, target: Target, cpu: bool, date: str | None = None, nvcc: bool = True
+) -> Profile:
+    """`date` is the day that the project was given before, if any. `nvcc` allows adding that."""
     path = path.expanduser().resolve()
     project, target = read_evidence(path), Target() if cpu else target
     framework = main_framework(project.needs, project.hints, project.code)
@@ -40,8 +44,11 @@ def profile_for_project(path: Path, target: Target, cpu: bool, date: str | None 
             base = with_no_framework(path, project, target, dated)
     except WrongValue as wrong:
         raise wrong.in_file(path) from None
-    profile = with_project_packages(for_cpu(base) if cpu else base, project, unlisted)
-    profile = _dated(profile, dated)
+    base = for_cpu(base) if cpu else base
+    compiling = take_compiled(project, base, target, unlisted, nvcc)
+    profile = _dated(with_project_packages(base, project, unlisted, compiling), dated)
+    if compiling.reason:
+        profile = replace(with_nvcc(profile), evidence=(*profile.evidence, compiling.reason))
     return replace(
         profile,
         name=project_stack_name(path),

@@ -1,6 +1,7 @@
 """Gathers all that a project says about what it needs."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -61,6 +62,7 @@ class Project:
     # What it says elsewhere, the weightiest first: in lists that were not taken, guides and images.
     hints: list[Needs] = field(default_factory=list)
     code: SourceCode = field(default_factory=SourceCode)
+    cuda_files: list[str] = field(default_factory=list)  # the shallowest first
 
 
 def read_project(path: Path) -> Needs:
@@ -83,6 +85,9 @@ def read_evidence(path: Path) -> Project:
         needs.folders.insert(0, PackageFolder(project.root))
     take_extras(needs, ())
     read_folders(needs, project.root)
+    if not path.is_dir():
+        found = ((each.path, list_files(each.path).cuda_files) for each in needs.folders)
+        project.cuda_files = [f"{folder.name}/{name}" for folder, names in found for name in names]
     _take_conda_names(needs, path)
     _read_python_file(needs, project.root / ".python-version")
     return project
@@ -118,7 +123,7 @@ def _read_folder(tree: FileTree) -> Project:
     if not tree.is_whole:
         needs.notes.append("The project has too many files to read them all.")
     needs.notes += [*unread, *_own_builds(tree, needs)]
-    return Project(root, needs, [*rivals, *guides], read_code(tree))
+    return Project(root, needs, [*rivals, *guides], read_code(tree), tree.cuda_files)
 
 
 def _read_lists(root: Path, files: Sequence[str], unread: list[str]) -> list[Needs]:
@@ -198,7 +203,8 @@ def _own_builds(tree: FileTree, needs: Needs) -> Iterator[str]:
         if any(f"{folder}/".startswith(script.removesuffix("setup.py")) for folder in folders)
     ]
     if left:
-        yield f"Not built, as no list names it: {listed(left)}. Its README should say how."
+        command = shlex.join(["gpusetup", "add", f"./{left[0].removesuffix('/setup.py')}"])
+        yield f"Not built, as no list names it: {listed(left)}. In the project: {command}"
 
 
 def _take_conda_names(needs: Needs, path: Path) -> None:

@@ -27,6 +27,10 @@ class Dependencies:
             for each in self._walk(requirements)
         )
 
+    def lacking(self, name: str) -> list[str]:
+        absent = (each for each in self._walk([name]) if each.name not in self._installed)
+        return sorted({f"{each.name}{each.specifier}" for each in absent})
+
     def users_of(self, name: str, among: Iterable[str]) -> list[str]:
         """The names of those requirements that need it, directly or not."""
         found = (each for each in map(parse, among) if each and each.name != name)

@@ -19,7 +19,7 @@ from gpusetup.fetch.wheels import distributions
 from gpusetup.host.pythons import canonical
 from gpusetup.install.adding.describing import describe
 from gpusetup.install.adding.relocking import resolve_again, with_wheels
-from gpusetup.install.adding.typed import Typed
+from gpusetup.install.adding.typed import TypedPackages
 from gpusetup.install.builds.folder import SourceFolder
 from gpusetup.install.package_steps import PackageChange
 from gpusetup.install.request import Request
@@ -48,7 +48,7 @@ class Changing:
     recipe: Recipe
     request: Request
 
-    def add(self, typed: Typed) -> NewRecipe:
+    def add(self, typed: TypedPackages) -> NewRecipe:
         profile, notes = self.recipe.whole_profile, list(typed.notes)
         given = self.request.sources
         sources = sources_for(profile, self.recipe.lock, given)

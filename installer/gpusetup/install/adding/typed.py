@@ -29,14 +29,14 @@ class TypedSource(NamedTuple):
 
 
 @dataclass
-class Typed:
+class TypedPackages:
     requirements: list[Requirement] = field(default_factory=list)
     sources: list[TypedSource] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def read_typed(words: Sequence[str], editable: Sequence[str], lists: Sequence[Path]) -> Typed:
-    typed = Typed()
+def read_typed(words: Sequence[str], editable: Sequence[str], lists: Sequence[Path]) -> TypedPackages:
+    typed = TypedPackages()
     for word in words:
         _take(typed, word.strip())
     for word in editable:
@@ -51,7 +51,7 @@ def read_typed(words: Sequence[str], editable: Sequence[str], lists: Sequence[Pa
     return typed
 
 
-def _take(typed: Typed, word: str) -> None:
+def _take(typed: TypedPackages, word: str) -> None:
     found = parse(word)
     if found and found.url:
         is_address = is_location(found.url)
@@ -73,7 +73,7 @@ def _take(typed: Typed, word: str) -> None:
         typed.requirements.append(found)
 
 
-def _take_location(typed: Typed, source: TypedSource) -> None:
+def _take_location(typed: TypedPackages, source: TypedSource) -> None:
     location = source.location
     file = unquote(urlsplit(location).path).rpartition("/")[2]
     if is_local := location.removeprefix(EDITABLE).startswith("file:"):
@@ -94,7 +94,7 @@ def _take_location(typed: Typed, source: TypedSource) -> None:
         raise BadInput(f"It is not clear what {location} is.", hint)
 
 
-def _take_list(typed: Typed, file: Path) -> None:
+def _take_list(typed: TypedPackages, file: Path) -> None:
     from gpusetup.projects.lists import read_list
 
     needs = read_list(file.absolute(), file.absolute().parent)

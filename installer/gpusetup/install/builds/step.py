@@ -1,8 +1,9 @@
 """Builds what has no wheel, or takes it from the cache, and installs it in the environment."""
 
 import os
+import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from gpusetup.fetch.fetcher import Fetcher
 from gpusetup.fetch.repositories import Repository
 from gpusetup.install.builds.contents import has_cuda_code
 from gpusetup.install.builds.settings import jobs_for
-from gpusetup.install.builds.wanted import Build
+from gpusetup.install.builds.wanted import SourceBuild
 from gpusetup.install.environment_update import EnvironmentUpdate
 from gpusetup.install.layout import Layout
 from gpusetup.install.problem import LenientStep, Problem
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.lock import LockedFile
+from gpusetup.records.dependencies import Dependencies
 from gpusetup.records.stacks import Stack
 from gpusetup.records.user_packages import built_packages
 from gpusetup.transaction.step import Status, Work
@@ -28,12 +30,12 @@ from gpusetup.transaction.step import Status, Work
 class BuildStep(LenientStep):
     id = "build"
 
-    def __init__(self, layout: Layout, stack: Stack, builds: Sequence[Build], anew: bool) -> None:
+    def __init__(self, layout: Layout, stack: Stack, builds: Sequence[SourceBuild], anew: bool) -> None:
         """With `anew`, the environment is about to be replaced, and those in it go too."""
         self._layout, self._stack, self._all = layout, stack, builds
         there = {} if anew else built_packages(layout.folder / "env")
         self.pending = [each for each in builds if there.get(each.name) != each.key]
-        self.installed: list[Build] = []
+        self.installed: list[SourceBuild] = []
         self.with_cuda_code: set[str] = set()  # by name, of those that it has built
 
     @property
@@ -70,8 +72,17 @@ class BuildStep(LenientStep):
                 self.report(self._problem(build, failure))
             else:
                 self.installed.append(build)
+        work.notes += self._unmet_needs()
 
-    def _line(self, build: Build) -> str:
+    def _unmet_needs(self) -> Iterator[str]:
+        """A profile's `from_source` brings no dependencies."""
+        python = self._layout.profile.versions["python"] or ""
+        dependencies = Dependencies(self._layout.folder / "env", python)
+        for build in self.installed:
+            if lacking := dependencies.lacking(build.name):
+                yield f"warning: {build.name} requires more: gpusetup add {shlex.join(lacking)}"
+
+    def _line(self, build: SourceBuild) -> str:
         if built_wheels.find(build.key):
             return f"{build.name}: take the wheel that was built before"
         source = build.source.file if isinstance(build.source, LockedFile) else build.source
@@ -81,7 +92,7 @@ class BuildStep(LenientStep):
             f"{', as root' if os.geteuid() == 0 else ''}"
         )
 
-    def _build(self, build: Build, work: Work) -> Path:
+    def _build(self, build: SourceBuild, work: Work) -> Path:
         from gpusetup.install.builds.backend import FolderBuild
         from gpusetup.install.builds.settings import build_variables
         from gpusetup.install.builds.sources import source_folder, workplace
@@ -106,7 +117,7 @@ class BuildStep(LenientStep):
             log.say(f"Built {made.name} in {time.monotonic() - started:.0f} s.")
             return built_wheels.admit(now.key, made)
 
-    def _install(self, build: Build, wheel: Path, work: Work) -> None:
+    def _install(self, build: SourceBuild, wheel: Path, work: Work) -> None:
         update = EnvironmentUpdate(self._layout.folder / "env", work.journal)
         update.staging(replace(work.fetcher.sources, offline=True)).install_built(wheel)
         if build.name not in (staged := update.staged()):
@@ -115,7 +126,7 @@ class BuildStep(LenientStep):
         update.move_in({}, build.key)
         update.finish()
 
-    def _problem(self, build: Build, failure: Failure) -> Problem:
+    def _problem(self, build: SourceBuild, failure: Failure) -> Problem:
         from gpusetup.install.cures import cure_for_failed_build
 
         where = f" ({folders.tilde(build.path)})" if build.path else ""
@@ -124,13 +135,13 @@ class BuildStep(LenientStep):
         return Problem(cause + ("" if "\n" in cause else "."), cure)
 
 
-def _location(build: Build) -> str:
+def _location(build: SourceBuild) -> str:
     if isinstance(build.source, LockedFile):
         return cache.path_of(Artifact.locked(build.source)).as_uri()
     return build.source
 
 
-def _origin(build: Build) -> dict[str, object] | None:
+def _origin(build: SourceBuild) -> dict[str, object] | None:
     """What `pip freeze` prints for it."""
     if isinstance(build.source, LockedFile):
         return None

@@ -17,7 +17,7 @@ DIGEST_MARK = "#sha256="
 
 
 @dataclass(frozen=True)
-class Build:
+class SourceBuild:
     name: str
     source: LockedFile | str  # an archive from an index, or a location
     contents: str  # the source's SHA-256, or a repository's address
@@ -34,23 +34,23 @@ class Build:
         is_local = isinstance(self.source, str) and self.source.startswith("file:")
         return SourceFolder.named(str(self.source)).path if is_local else None
 
-    def as_it_is_now(self) -> "Build":
+    def as_it_is_now(self) -> "SourceBuild":
         return replace(self, contents=digest_of_source(self.path)) if self.path else self
 
 
-def builds_of(recipe: Recipe) -> list[Build]:
+def builds_of(recipe: Recipe) -> list[SourceBuild]:
     if (python := recipe.whole_profile.python) is None:
         return []
     against, gpus = built_against(recipe), gpus_of(recipe)
     builds = [
-        Build(file.name, file, file.sha256, against, gpus if file.build == "cuda" else ())
+        SourceBuild(file.name, file, file.sha256, against, gpus if file.build == "cuda" else ())
         for file in recipe.lock.files(WHEELS)
         if file.build
     ]
     for entry in python.from_source:
         name, _, location = entry.partition(" @ ")
         location, _, digest = location.partition(DIGEST_MARK)
-        build = Build(name, location, digest or without_secrets(location), against, gpus)
+        build = SourceBuild(name, location, digest or without_secrets(location), against, gpus)
         follows_folder = not digest and build.path and os.path.exists(build.path)
         builds.append(build.as_it_is_now() if follows_folder else build)
     return builds
