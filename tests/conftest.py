@@ -5,7 +5,10 @@ from support.command import Gpusetup
 pytest_plugins = ["support.bundles", "support.caches", "support.throwaway", "support.released"]
 
 # Begun first, so that no worker is left alone with one of them at the end.
-SLOWEST = ("test_real_stacks.py", "test_lab.py", "test_bad_days.py", "test_system.py")
+SLOWEST = (
+    *("test_real_stacks.py", "test_lab.py", "test_bad_days.py", "test_extension.py"),
+    "test_system.py",
+)
 # A test that uses one of these fixtures, directly or not, needs what its mark says.
 MARKS = {
     "root": "root",
