@@ -52,6 +52,8 @@ FIGURE_KINDS = {
     "framework": "|".join(KINDS),
     "numpy_alias": r"(?:object|bool|int|float|str|complex|long|typedict)(?!\w)",
     "cxx_version": r"(?:glibcxx|cxxabi)_\d(?:\.\d{1,2}){1,3}",
+    "header": r"(?<![\w/.+-])[\w/.+-]{1,120}\.(?:hpp|hxx|cuh|hh|h)\b",
+    "source_file": r"(?<![\w.+-])[\w.+-]{1,80}\.(?:cuh|cu|cpp|cxx|cc|c)\b",
     "cuda_header": r"(?:cu|nccl|nv|thrust/|crt/)[\w/]{0,40}\.h",
     "cuda_symbol": r"_{0,2}(?:nvjitlink|nccl|cublas|cuda|cusparse|cusolver|cupti|nvrtc)\w{1,80}",
     "cudnn_library": rf"libcudnn[a-z_]{{0,32}}{_SONAME_END}",
