@@ -23,6 +23,8 @@ from gpusetup.install.compiler.home import CompilerHome
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
 from gpusetup.install.libraries import cuda_libraries
+from gpusetup.install.stack_record import planned_stack
+from gpusetup.install.steps.kernel import specification
 from gpusetup.model import tables
 from gpusetup.model.lock import Lock
 from gpusetup.model.profile import Cuda, Profile, Python
@@ -83,7 +85,8 @@ def test_a_shipped_lock_is_what_the_table_asks_for(packages):
     assert versions["gxx_impl_linux-64"][0] == packages.gcc
     assert "python" not in versions
     if packages.nvcc:
-        assert versions["cuda-nvcc-tools"][:2] == numbers(packages.nvcc)
+        for name in ("cuda-nvcc-tools", "cuda-cuobjdump", "cuda-nvdisasm"):
+            assert versions[name][:2] == numbers(packages.nvcc)
 
 
 @pytest.mark.parametrize("release", ["11.3", "11.6", "11.7"])
@@ -130,6 +133,12 @@ def test_before_cuda_12_the_runfile_is_planned_and_bundled(gpusetup, tmp_path):
             compiler(name).runfile.runfile.name
         ]
     assert cuda_sources(layout_of("torch26", tmp_path)).toolkit.toolkit_downloads() == []
+
+
+def test_a_jupyter_kernel_stays_as_it_is(tmp_path):
+    layout = layout_of("torch26", tmp_path)
+    without = Layout(replace(layout.recipe, nvcc=False), tmp_path)
+    assert specification(planned_stack(layout)) == specification(planned_stack(without))
 
 
 def test_what_cannot_have_a_compiler(gpusetup, tmp_path):

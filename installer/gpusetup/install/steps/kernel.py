@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gpusetup.base import files, folders
 from gpusetup.host.system import read_text
-from gpusetup.records.stacks import Stack
+from gpusetup.records.stacks import CUDA_HOME, Stack
 from gpusetup.transaction.step import DONE, NEEDED, Status, Step, Work
 
 FOR_EVERYONE = Path("/usr/local/share/jupyter")
@@ -40,8 +40,11 @@ class KernelStep(Step):
 
 def specification(stack: Stack) -> bytes:
     # Jupyter fills in ${PATH}; with this, `!pip` in a notebook is the stack's too.
-    path = ":".join(entry.replace("$", "$$") for entry in stack.path_entries) + ":${PATH}"
-    python = (stack.made_in or stack.folder) / "env/bin/python"
+    folder = stack.made_in or stack.folder
+    # The interpreter adds the compiler's folder itself, so --nvcc leaves this file as it is.
+    entries = (entry for entry in stack.path_entries if Path(entry).parent != folder / CUDA_HOME)
+    path = ":".join(entry.replace("$", "$$") for entry in entries) + ":${PATH}"
+    python = folder / "env/bin/python"
     return files.json_bytes(
         {
             "argv": [python, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
