@@ -39,7 +39,7 @@ class EnvPackage:
     def requires(self) -> list[Requirement]:
         """For this Python, and with no extra."""
         found = map(parse, PathDistribution(self.info).requires or ())
-        return [each for each in found if each and applies(each, self.python, "")]
+        return [each for each in found if each and applies(each, self.python)]
 
     @property
     def tags(self) -> list[str]:
@@ -96,8 +96,7 @@ class PipChanges:
 
 def changes_in(environment: Path, recipe: Recipe, manifest: Manifest) -> PipChanges:
     versions = {file.name: file.version for file in recipe.lock.files(WHEELS)}
-    python = next((f.version for f in recipe.lock.files("python") if f.name == "python"), None)
-    present = _packages(environment, python or recipe.profile.versions["python"] or "")
+    present = _packages(environment, recipe.profile.versions["python"] or "")
     records = (Path(name) for name in manifest.entries if name.endswith(".dist-info/RECORD"))
     sealed = {project_of(p.parent.name): str(p) for p in records if len(p.parts) == 5}
 
