@@ -20,6 +20,7 @@ from gpusetup.catalog.locks import (
 )
 from gpusetup.catalog.names import catalogue_names
 from gpusetup.install.compiler.home import CompilerHome
+from gpusetup.install.compiler.steps import compiler_steps
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
 from gpusetup.install.libraries import cuda_libraries
@@ -133,6 +134,11 @@ def test_before_cuda_12_the_runfile_is_planned_and_bundled(gpusetup, tmp_path):
             compiler(name).runfile.runfile.name
         ]
     assert cuda_sources(layout_of("torch26", tmp_path)).toolkit.toolkit_downloads() == []
+
+
+def test_a_toolkit_on_the_system_is_not_installed_a_second_time(tmp_path):
+    steps = compiler_steps(layout_of("tf23", tmp_path, "system"))
+    assert [step.summary for step in steps] == ["Install gcc 8 and ninja from conda-forge"]
 
 
 def test_a_jupyter_kernel_stays_as_it_is(tmp_path):

@@ -57,7 +57,8 @@ def with_nvcc(profile: Profile) -> Profile:
     return replace(profile, cuda=replace(profile.cuda, nvcc=True))
 
 
-def compiler_of(profile: Profile) -> Compiler | None:
+def compiler_of(profile: Profile, scope: str = "user") -> Compiler | None:
+    """Its packages are the same in either scope, as they must be for a lock."""
     cuda = profile.cuda
     if cuda is None or not cuda.nvcc:
         return None
@@ -69,6 +70,8 @@ def compiler_of(profile: Profile) -> Compiler | None:
     if any(major_of(release) == major_of(cuda.release) for release in on_conda):
         release = _nearest(cuda, on_conda)
         return Compiler(release, replace(_host_for(release), nvcc=release), None, _spared(profile))
+    if scope == "system" and not cuda.in_wheels:
+        return Compiler(_nearest(cuda, [cuda.release]), _host_for(cuda.release))
     runfiles = [Cuda(version, file) for version, file in tables.runfiles().items()]
     by_release = {each.release: each for each in runfiles}  # the last update of each
     if cuda.runfile:

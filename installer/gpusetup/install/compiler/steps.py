@@ -17,7 +17,7 @@ from gpusetup.transaction.step import Stage, Work
 
 
 def compiler_steps(layout: Layout) -> list[PartStep]:
-    if (compiler := compiler_of(layout.profile)) is None:
+    if (compiler := compiler_of(layout.profile, layout.recipe.scope)) is None:
         return []
     if compiler.runfile is None:
         return [CompilerStep(layout, compiler)]
@@ -28,7 +28,7 @@ def compiler_steps(layout: Layout) -> list[PartStep]:
 
 def compiler_notes(layout: Layout) -> list[str]:
     profile, notes = layout.profile, []
-    if profile.cuda is None or (compiler := compiler_of(profile)) is None:
+    if profile.cuda is None or (compiler := compiler_of(profile, layout.recipe.scope)) is None:
         return []
     if compiler.release != profile.cuda.release:
         notes.append(

@@ -120,7 +120,7 @@ class LinkStep(Step):
         return files.digest_of(*inputs)
 
     def _compiler_files(self, found: dict[str, Path]) -> tuple[dict[str, Path], dict[str, bytes]]:
-        if (compiler := compiler_of(self._layout.profile)) is None:
+        if (compiler := compiler_of(self._layout.profile, self._layout.recipe.scope)) is None:
             return {}, {}
         made = home.CompilerHome(self._layout, compiler, found)
         return made.links(), {name: os.fsencode(text) for name, text in made.texts().items()}
