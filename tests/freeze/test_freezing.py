@@ -263,3 +263,11 @@ def test_a_bundle_holds_a_wheel_from_an_address_and_no_editable_folder(tmp_path)
     recipe = with_every_file_locked(recipe, current.changes, offline=True)
     assert "mine is left out" in notes[0] and not recipe.whole_profile.python.local
     assert recipe == rekeyed(recipe) and recipe.lock.files("wheels")[-1].file == wheel.name
+
+
+def test_an_editable_folder_beside_the_file_travels_with_it(tmp_path):
+    stack, url = PaperStack("torch26"), package_folder(tmp_path / "my own")
+    stack.add("mine", "1", {"url": url, "dir_info": {"editable": True}})
+    lab = Lab(stack, tmp_path)
+    assert lab.document["python"]["local"] == ["-e ./my%20own"]
+    assert lab.recipe.profile.python.local == (f"-e {url}",) and "warning" not in lab.notes

@@ -170,9 +170,10 @@ def load_file(path: Path, children: tuple[Path, ...] = (), on_idle: OnIdle = "pa
     if names.is_reserved(name) and not _is_catalogue_copy(profile):
         name = names.customised(name)
     lock_files = (lock_beside(path), *profile.lock_files)
-    if profile.python and profile.python.from_source:
-        entries = (_from_folder(entry, path.parent) for entry in profile.python.from_source)
-        profile = replace(profile, python=replace(profile.python, from_source=tuple(entries)))
+    if python := profile.python:
+        local = tuple(_from_folder(entry, path.parent) for entry in python.local)
+        built = tuple(_from_folder(entry, path.parent) for entry in python.from_source)
+        profile = replace(profile, python=replace(python, local=local, from_source=built))
     return replace(profile, name=name, source=path, lock_files=lock_files)
 
 
@@ -182,13 +183,13 @@ def _warn_once(message: str) -> None:
 
 
 def _from_folder(entry: str, folder: Path) -> str:
-    """An entry of `python.from_source`, whose path may be relative to the profile."""
-    name, _, location = entry.partition(" @ ")
+    """An entry of `python.local` or `.from_source`, whose path may be relative to the profile."""
+    location = entry.rpartition(" ")[2]
     if ":" in location:
         return entry
     path, mark, digest = location.partition("#")
     place = Path(os.path.abspath(folder / os.path.expanduser(unquote(path))))
-    return f"{name} @ {place.as_uri()}{mark}{digest}"
+    return f"{entry.removesuffix(location)}{place.as_uri()}{mark}{digest}"
 
 
 def _parent(

@@ -121,7 +121,7 @@ def _with_relative_folders(document: Document, top: Path) -> Document:
         return f"./{quote(os.fsencode(path.relative_to(top.resolve())))}"
 
     python = dict(document.get("python") or {})
-    for key in python.keys() & {"from_source"}:
+    for key in python.keys() & {"from_source", "local"}:
         python[key] = [re.sub(r"(?<![^ ])file://[^\s#]+", relative, each) for each in python[key]]
     return document | {"python": python} if python else document
 

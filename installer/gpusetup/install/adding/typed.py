@@ -35,7 +35,9 @@ class TypedPackages:
     notes: list[str] = field(default_factory=list)
 
 
-def read_typed(words: Sequence[str], editable: Sequence[str], lists: Sequence[Path]) -> TypedPackages:
+def read_typed(
+    words: Sequence[str], editable: Sequence[str], lists: Sequence[Path]
+) -> TypedPackages:
     typed = TypedPackages()
     for word in words:
         _take(typed, word.strip())

@@ -30,7 +30,9 @@ from gpusetup.transaction.step import Status, Work
 class BuildStep(LenientStep):
     id = "build"
 
-    def __init__(self, layout: Layout, stack: Stack, builds: Sequence[SourceBuild], anew: bool) -> None:
+    def __init__(
+        self, layout: Layout, stack: Stack, builds: Sequence[SourceBuild], anew: bool
+    ) -> None:
         """With `anew`, the environment is about to be replaced, and those in it go too."""
         self._layout, self._stack, self._all = layout, stack, builds
         there = {} if anew else built_packages(layout.folder / "env")

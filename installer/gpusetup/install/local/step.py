@@ -2,10 +2,10 @@
 
 import os
 
-from gpusetup.base import files, folders
+from gpusetup.base import folders
 from gpusetup.base.errors import Failure
 from gpusetup.base.units import listed
-from gpusetup.fetch import wheels
+from gpusetup.fetch import direct_url, wheels
 from gpusetup.install.builds.folder import SourceFolder
 from gpusetup.install.builds.gpus import gpus_of
 from gpusetup.install.builds.wanted import built_against
@@ -90,7 +90,7 @@ class LocalStep(TreeStep, LenientStep):
         project = wheels.project_of("-".join(wheel.name.split("-")[:2]))
         if info := wheels.distributions(self.folder).get(project):
             origin = {"url": each.path.as_uri(), "dir_info": {"editable": each.editable}}
-            files.write_atomically(info / "direct_url.json", files.json_bytes(origin))
+            direct_url.write(info, origin)
 
     def _problem(self, each: SourceFolder, failure: Failure) -> Problem:
         from gpusetup.install.cures import cure_for_failed_build
