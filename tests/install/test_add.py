@@ -187,3 +187,9 @@ if "bdist_wheel" in sys.argv:
         with pytest.raises(ProcessLookupError):
             os.kill(int(started.read_text()), 0)
     assert contents(stack) == before
+
+
+def test_pips_copy_gives_way_to_the_locked_file_with_nothing_to_back_up(gpusetup, stack):
+    run([stack / "env/bin/python", "-m", "pip", "install", "lab-base"])
+    said = gpusetup("add", "lab-plot")
+    assert "replaces pip's copy" in said.stderr and "Backed up" not in said.stdout

@@ -13,6 +13,7 @@ from gpusetup.fetch import wheels
 from gpusetup.fetch.sources import Sources
 from gpusetup.records import user_packages
 from gpusetup.records.manifest import MANIFEST, Manifest, entry_for, is_bytecode_cache
+from gpusetup.records.own_files import contents_of
 from gpusetup.transaction.journal import Journal
 
 
@@ -41,6 +42,7 @@ class EnvironmentUpdate:
         staged = self._staged
         assert staged, "`staging` comes first"
         packages = self.staged()
+        self._note_equal_copies(packages)
         self.take_out(packages)
         listed = user_packages.originals_in(staged)
         owned = {name for _, names in listed.values() for name in names}
@@ -83,6 +85,15 @@ class EnvironmentUpdate:
         self.write(user_packages.ORIGINALS, record)
         manifest = Manifest(inputs or self._inputs, self._entries)
         self._journal.write_file(self._folder / MANIFEST, manifest.to_bytes(), 0o644)
+
+    def _note_equal_copies(self, packages: Mapping[str, Path]) -> None:
+        """pip's copy of the same version differs in its records and commands, which are no loss."""
+        theirs = user_packages.users_packages(self._folder)
+        for name, info in packages.items():
+            if name in theirs and theirs[name].name == info.name:
+                listed = wheels.recorded_files(theirs[name], self._folder)
+                commands = (self._folder / each for each in listed if each.startswith("bin/"))
+                self._journal.note_own(contents_of(theirs[name], *commands))
 
     def _outermost_new(self, name: str) -> str:
         absent = (p for p in reversed(Path(name).parents[:-1]) if not (self._folder / p).is_dir())

@@ -1,5 +1,6 @@
 """Runs a build, which may take hours: with its progress shown, and its output in a log."""
 
+import itertools
 import os
 import re
 import signal
@@ -20,6 +21,7 @@ from gpusetup.install.problem import BuildFailed
 
 _NINJA = re.compile(r"\s*\[(\d+)/(\d+)\] ")
 _MAKE = re.compile(r"\[ *(\d+)%\] ")
+_COMPILE_COMMAND = re.compile(r"\S*(nvcc|cc|\+\+) .*-c .* -o ")  # setuptools, without ninja
 _COMPILER_ERROR = re.compile(r": (fatal |catastrophic )?error\b|^\S+ +(fatal|error) +:|^Killed")
 _SHOWN = 5
 _SECONDS_TO_STOP = 5
@@ -30,6 +32,7 @@ class LoggedBuild:
         self._package, self._progress = package, ""
         name = re.sub(r"[^\w-]", "-", package, flags=re.ASCII)[:60]
         self.log = log.path().with_name(f"{log.path().stem}-build-{name}.log")
+        self._files = itertools.count(1)
         self._errors: dict[str, None] = {}
         self._last: deque[str] = deque(maxlen=_SHOWN)
 
@@ -79,6 +82,8 @@ class LoggedBuild:
                     self._progress = f"{counted[1]} of {counted[2]} files, "
                 elif counted := _MAKE.match(line):
                     self._progress = f"{counted[1]}%, "
+                elif _COMPILE_COMMAND.match(line) and "files" not in self._progress:
+                    self._progress = f"file {next(self._files)}, "
                 elif _COMPILER_ERROR.search(line) and len(self._errors) < _SHOWN:
                     self._errors[line] = None
                 if line.strip():

@@ -1,6 +1,7 @@
 """The packages that a recipe builds from source, each with the key of its wheel."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,12 +42,11 @@ class SourceBuild:
 def builds_of(recipe: Recipe) -> list[SourceBuild]:
     if (python := recipe.whole_profile.python) is None:
         return []
-    against, gpus = built_against(recipe), gpus_of(recipe)
-    builds = [
-        SourceBuild(file.name, file, file.sha256, against, gpus if file.build == "cuda" else ())
-        for file in recipe.lock.files(WHEELS)
-        if file.build
-    ]
+    gpus, builds = gpus_of(recipe), []
+    for file in (file for file in recipe.lock.files(WHEELS) if file.build):
+        own = gpus if file.build == "cuda" else ()
+        builds.append(SourceBuild(file.name, file, file.sha256, built_against(recipe, own), own))
+    against = built_against(recipe, gpus)
     for entry in python.from_source:
         name, _, location = entry.partition(" @ ")
         location, _, digest = location.partition(DIGEST_MARK)
@@ -56,7 +56,7 @@ def builds_of(recipe: Recipe) -> list[SourceBuild]:
     return builds
 
 
-def built_against(recipe: Recipe) -> tuple[object, ...]:
+def built_against(recipe: Recipe, gpus: Sequence[str]) -> tuple[object, ...]:
     """What a compiled module holds only for."""
     profile = recipe.whole_profile
     framework, cuda = profile.framework, profile.cuda
@@ -67,5 +67,6 @@ def built_against(recipe: Recipe) -> tuple[object, ...]:
         framework and (framework.name, framework.version),
         [locked[name].version for name in own if name in locked],  # with the build's tag
         cuda and cuda.release,
-        major_of(locked["numpy"].version) if "numpy" in locked else None,
+        # CUDA extensions seldom use NumPy's C interface, and take too long to build on a guess.
+        major_of(locked["numpy"].version) if "numpy" in locked and not gpus else None,
     )

@@ -7,6 +7,9 @@ from gpusetup.base.units import listed
 from gpusetup.fetch.wheels import distributions, recorded_files
 from gpusetup.host.gpu_code import DamagedCode
 from gpusetup.host.gpu_libraries import Library, described, judge_package, read_library
+from gpusetup.host.system import read_text
+from gpusetup.install.builds.folder import SourceFolder
+from gpusetup.install.builds.gpus import gpus_of
 from gpusetup.install.builds.step import BuildStep
 from gpusetup.install.imports.checking import import_problems
 from gpusetup.install.layout import Layout
@@ -14,6 +17,7 @@ from gpusetup.install.problem import LenientStep, Problem
 from gpusetup.install.python_packages import PythonPackage, python_packages
 from gpusetup.model.target import Target
 from gpusetup.records.stacks import Stack
+from gpusetup.records.user_packages import version_of
 from gpusetup.transaction.step import Status, Work
 
 
@@ -31,6 +35,9 @@ class AddedProofStep(LenientStep):
         self._layout, self._stack, self._target = layout, stack, target
         self._building, self._environment = building, layout.folder / "env"
         self._to_build = [each.name for each in building.pending] if building else []
+        self._folders = {
+            e.name: SourceFolder.named(e.location) for e in layout.recipe.added.editable
+        }
         self._names = list(dict.fromkeys((*names, *self._to_build)))
 
     @property
@@ -43,20 +50,28 @@ class AddedProofStep(LenientStep):
 
     def apply(self, work: Work) -> None:
         built = {each.name: each for each in self._building.installed} if self._building else {}
-        packages = python_packages(self._layout)
+        packages = python_packages(self._layout) | dict(self._editable_packages())
         there = [
             n for n in self._names if n in packages and (n in built or n not in self._to_build)
         ]
         modules = [module for name in there for module in packages[name].main_modules]
         modules += [m for name in built for m in self._compiled_modules(packages[name])]
         # An extension links the framework's libraries, and its users import that first too.
-        first = [self._stack.framework] if built and self._stack.framework else []
+        is_compiled = built or self._folders.keys() & set(there)
+        first = [self._stack.framework] if is_compiled and self._stack.framework else []
         modules = list(dict.fromkeys((*first, *modules)))
         for problem in import_problems(self._stack, modules, packages, work, added=True):
             self.report(problem)
         for name in there if self._layout.profile.cuda else ():
-            gpus = built[name].gpus if name in built else ()
+            is_ours = name in self._folders or (name in built and built[name].gpus)
+            gpus = gpus_of(self._layout.recipe) if is_ours else ()
             self._judge_gpu_code(packages[name], gpus, work)
+
+    def _editable_packages(self) -> Iterator[tuple[str, PythonPackage]]:
+        """Their lists of files name none of their modules."""
+        for name, info in distributions(self._layout.folder / "local").items():
+            modules = read_text(info / "top_level.txt").split() or [name.replace("-", "_")]
+            yield name, PythonPackage(name, version_of(info), modules)
 
     def _judge_gpu_code(self, package: PythonPackage, built_for: Sequence[str], work: Work) -> None:
         title, driver = f"{package.name} {package.version}", self._target.driver
@@ -106,6 +121,10 @@ class AddedProofStep(LenientStep):
                 yield ".".join(parts)
 
     def _libraries(self, package: PythonPackage) -> list[Path]:
+        if folder := self._folders.get(package.name):
+            top = folder.source_root() or folder.path
+            patterns = (p for m in package.modules for p in (f"{m}.*so", f"{m}/**/*.so"))
+            return [path for pattern in patterns for path in top.glob(pattern)]
         info = distributions(self._environment).get(package.name)
         paths = (
             (self._environment / n for n in recorded_files(info, self._environment)) if info else ()

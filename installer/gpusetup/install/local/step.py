@@ -45,7 +45,7 @@ class LocalStep(TreeStep, LenientStep):
             self.folder,
             self.layout.local_folders,
             described,
-            built_against(recipe),
+            built_against(recipe, gpus_of(recipe)),
             gpus_of(recipe),
         ]
 

@@ -45,7 +45,7 @@ class PackagesStep(Step):
         locked = {file.name: file.version for file in self._after.locked}
         new = ((each.place, locked[each.place]) for each in self._wheels)
         return [
-            *(f"~ {n} {now[n]} -> {v}" if now.get(n, v) != v else f"+ {n} {v}" for n, v in new),
+            *(_line(name, now.get(name), version) for name, version in new),
             *(f"+ {entry}, with no hash to check" for entry in self._unlocked),
             *(f"- {name} {now[name]}" for name in sorted(self._going)),
         ]
@@ -78,3 +78,9 @@ class PackagesStep(Step):
         needed = Dependencies(self._folder, python).reached_from(theirs - self._unneeded)
         going = (self._unneeded - needed) | (self._dropped - self._after.package_names)
         return going & self._installed.keys()
+
+
+def _line(name: str, before: str | None, after: str) -> str:
+    if before == after:
+        return f"~ {name} {after}: the locked file replaces pip's copy"
+    return f"~ {name} {before} -> {after}" if before else f"+ {name} {after}"
