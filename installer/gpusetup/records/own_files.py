@@ -59,6 +59,8 @@ class OwnFiles:
             facts = os.lstat(file)
             if not _has_content(facts):
                 return False
+            if is_bytecode_cache(made_at):  # `path` may itself be __pycache__, or lie in it
+                return True
             if name in listed and _is_untouched(facts, *listed[name]):
                 return True
             if any(_is_same(file, _inside(copy, name)) for copy in copies):
