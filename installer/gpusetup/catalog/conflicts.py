@@ -13,6 +13,7 @@ from gpusetup.base.user_text import did_you_mean
 from gpusetup.base.versions import release_of
 from gpusetup.catalog.add_ons import is_cuda_wheel, well_known
 from gpusetup.catalog.availability import Availability
+from gpusetup.catalog.build_marks import CPU_TAG
 from gpusetup.catalog.pylock import Resolution
 from gpusetup.catalog.requirement import names_in
 from gpusetup.catalog.stack_bounds import (
@@ -22,9 +23,21 @@ from gpusetup.catalog.stack_bounds import (
 )
 from gpusetup.catalog.wheel_dates import versions_of
 from gpusetup.catalog.wheel_request import WheelQuery
+from gpusetup.model.frameworks import KINDS, FrameworkKind
 from gpusetup.model.profile import NO_SOURCES, Profile
 
 _NEED = re.compile(r"depends? on ([\w.-]+)(?:\[.*?\])?(?:\{.*?\})?((?:[<>=!~]=?[\w.*+]*[\w*],?)*)")
+
+
+def rival_frameworks(profile: Profile, present: Collection[str]) -> list[FrameworkKind]:
+    """Those whose usual build pins its own CUDA wheels. uv would try every release to find out."""
+    cuda, python = profile.cuda, profile.python
+    if not (profile.framework and cuda and cuda.in_wheels and python):
+        return []
+    if python.index or python.sources != NO_SOURCES or any(" @ " in t for t in python.packages):
+        return []
+    others = (kind for kind in KINDS.values() if kind is not profile.framework.kind)
+    return [kind for kind in others if kind.own_index and kind.name not in present]
 
 
 def explained(
@@ -32,7 +45,7 @@ def explained(
     profile: Profile,
     asked: WheelQuery,
     free: Collection[str],
-    fixed: Mapping[str, str],
+    present: Mapping[str, str],
 ) -> Failure:
     """`error` has uv's account, which stands where nothing plainer is known."""
     first, _, account = error.message.partition("\n")
@@ -42,16 +55,24 @@ def explained(
     if _is_usual_index(asked):
         availability = Availability(asked.python)
         for name in names:
-            if absent := _absent(
-                name, versions_of(replace(asked, bounds=()), name), availability, asked
-            ):
+            versions = versions_of(replace(asked, bounds=()), name)
+            absent = _absent(name, versions, availability, asked)
+            if absent := absent or _none_within_bound(name, versions, availability, profile):
                 return absent
     text = " ".join(account.partition("hint:")[0].split())
     subject = listed(name for name in names if name in text) or "What was asked for"
     needs = [(name, _versions(versions)) for name, versions in _NEED.findall(text)]
+    for kind in rival_frameworks(profile, present):
+        if kind.name in (*names, *(name for name, _ in needs)):
+            brings = "brings" if kind.name in names else f"needs {kind.title}, which brings"
+            return Refused(
+                f"{subject} {brings} CUDA wheels that would replace those of {profile.name}.",
+                f"Add it to a stack of {kind.title}. Or take the build for the CPU, with "
+                f'python.index = "{kind.own_index}{CPU_TAG}" in a profile of your own.',
+            )
     return (
         _needs_other_release(subject, needs, profile)
-        or _needs_other_cuda(subject, needs, profile, fixed)
+        or _needs_other_cuda(subject, needs, profile, present)
         or _needs_the_unusable(subject, needs, profile)
         or type(error)(
             f"{first}\n{account}",
@@ -99,6 +120,33 @@ def _absent(
     return BadInput(f"The package index has no {name}{versions}.", hint)
 
 
+def _none_within_bound(
+    name: str, versions: SpecifierSet, availability: Availability, profile: Profile
+) -> Failure | None:
+    bound = stack_bounds(profile).get(name)
+    if not (bound and bound.admits(versions)) or availability.usable(
+        name, versions & bound.versions
+    ):
+        return None
+
+    def has_one(other: Profile) -> bool:
+        theirs = stack_bounds(other).get(name)
+        allowed = versions & theirs.versions if theirs else versions
+        return any(
+            each.version in allowed and (each.fits or other.versions["python"] != python)
+            for each in availability.offers(name)
+        )
+
+    python = profile.versions["python"]
+    other = nearest_release(profile, has_one)
+    return Refused(
+        f"The package index has no {name} that works with {bound.follows} on Python {python}.",
+        f"`gpusetup upgrade --to {other}` moves the stack to the nearest release that has one."
+        if other
+        else "Add its repository to build it for this stack.",
+    )
+
+
 def _needs_other_release(
     subject: str, needs: list[tuple[str, SpecifierSet]], profile: Profile
 ) -> Failure | None:
@@ -123,10 +171,13 @@ def _needs_other_release(
 
 
 def _needs_other_cuda(
-    subject: str, needs: list[tuple[str, SpecifierSet]], profile: Profile, fixed: Mapping[str, str]
+    subject: str,
+    needs: list[tuple[str, SpecifierSet]],
+    profile: Profile,
+    present: Mapping[str, str],
 ) -> Failure | None:
     for name, versions in needs:
-        if is_cuda_wheel(name) and not (name in fixed and fixed[name] in versions):
+        if is_cuda_wheel(name) and not (name in present and present[name] in versions):
             return Refused(
                 f"{subject} needs {name}{versions}, which would replace a part of the CUDA of "
                 f"{profile.name}.",

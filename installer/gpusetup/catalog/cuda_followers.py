@@ -5,7 +5,6 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from gpusetup.base.versions import major_of, numbers, older, release_of
@@ -31,15 +30,9 @@ def plain_name(package: str) -> str | None:
     )
 
 
-def for_early_cuda(package: str, profile: Profile) -> Requirement | None:
-    by_release = _packages()[package].get("for_cuda", {})
-    text = by_release.get(profile.cuda.release) if profile.cuda else None
-    return Requirement(text) if text else None
-
-
 def build_for(plain: str, profile: Profile) -> str | None:
-    if early := for_early_cuda(plain, profile):
-        return early.name
+    if profile.cuda and (early := _packages()[plain]["for_cuda"].get(profile.cuda.release)):
+        return str(early)
     return next((n for n in _packages()[plain]["builds"] if serving_ranges(n, profile)), None)
 
 

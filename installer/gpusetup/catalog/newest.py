@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from gpusetup.catalog.add_ons import is_cuda_wheel
-from gpusetup.catalog.conflicts import explained, held_back
+from gpusetup.catalog.conflicts import explained, held_back, rival_frameworks
 from gpusetup.catalog.pylock import Resolution
 from gpusetup.catalog.relaxing import Unresolvable
 from gpusetup.catalog.requirement import exact_version, names_in, parse
@@ -72,7 +72,7 @@ class _NewestChoice:
         try:
             resolution, lines = self._with_unstated_needs(asked, *self._answer(asked))
         except Unresolvable as error:
-            raise explained(error, self._profile, asked, self._free, self._fixed) from None
+            raise explained(error, self._profile, asked, self._free, self._present) from None
         named = set(names_in(asked.python.packages))
         lines += held_back(resolution, self._profile, asked, named & self._free)
         favoured = (named & self._free, named & self._present.keys(), self._wishes)
@@ -109,6 +109,7 @@ class _NewestChoice:
         return asked
 
     def _framework_as_it_is(self) -> Iterator[str]:
+        yield from (f"{kind.name}<0" for kind in rival_frameworks(self._profile, self._present))
         for name, version in self._fixed.items():
             yield f"{name}=={version}"
             # The wheels of one library for two versions of CUDA overwrite each other's files.

@@ -124,9 +124,7 @@ def _of_cuda(profile: Profile) -> Iterator[StackBound]:
             title if is_build else with_cudnn,
             cuda_followers.for_cpu(package) != package,
         )
-        if early := cuda_followers.for_early_cuda(package, profile):
-            yield StackBound(package, early.specifier, follows, is_firm)
-        elif ranges := cuda_followers.serving_ranges(package, profile):
+        if ranges := cuda_followers.serving_ranges(package, profile):
             yield StackBound(package, cuda_followers.versions_in(ranges), follows, is_firm)
         elif is_firm and not is_build:  # other packages name one build, whatever the CUDA
             yield StackBound(package, NO_VERSION, follows)
