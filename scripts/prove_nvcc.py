@@ -16,6 +16,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from gpusetup.base.versions import older
+
 KERNEL = """
 #include <cublas_v2.h>
 #include <cub/cub.cuh>
@@ -33,7 +35,8 @@ extern "C" int versions() {
   int major, minor, random;
   nvrtcVersion(&major, &minor);
   curandGetVersion(&random);
-  return cudnnGetVersion() > 0 && random > 0 ? major : 0;
+  volatile auto linked = cudnnGetVersion; // a call would need the driver
+  return linked && random > 0 ? major : 0;
 }
 """
 BINDING = """
@@ -101,6 +104,7 @@ class Trial:
         environment["XDG_STATE_HOME"] = str(home / "state")
         result = json.loads(run([sys.executable, "-m", "gpusetup", *install], home, environment))
         self.python = Path(result["python"])
+        self.version = result["versions"]["framework"]
         self.stack = self.python.parents[2]
         self.folder = Path(tempfile.mkdtemp(dir=home))
         for name, text in SOURCES.items():
@@ -124,9 +128,10 @@ class Trial:
 
     def checks(self) -> dict[str, Callable[[], object]]:
         codes = {"nvcc": PROGRAM}
-        has_torch = any(self.stack.glob("env/lib/*/site-packages/torch"))
-        if has_torch:
-            codes |= {"load": LOAD, "torch.compile": COMPILE, "triton": TRITON}
+        if has_torch := any(self.stack.glob("env/lib/*/site-packages/torch")):
+            codes["load"] = LOAD
+        if has_torch and not older(self.version, "2.1"):
+            codes |= {"torch.compile": COMPILE, "triton": TRITON}
         checks: dict[str, Callable[[], object]] = {"pip": self.pip} if has_torch else {}
         return checks | {name: partial(self.run, self.python, "-c", codes[name]) for name in codes}
 
