@@ -17,7 +17,8 @@ from gpusetup.base.decoding import decode
 from gpusetup.model.frameworks import KINDS
 
 _METADATA = re.compile(r"[^/]+/(PKG-INFO|(?:[^/]+/)?[^/]+\.egg-info/requires\.txt)")
-_SETUP = re.compile(r"[^/]+/(setup\.py|pyproject\.toml)")
+SETUP_FILES = ("setup.py", "pyproject.toml")
+_SETUP = re.compile(rf"[^/]+/({'|'.join(map(re.escape, SETUP_FILES))})")
 _TO_COMPILE = re.compile(r"\.(c|cc|cpp|cxx|cu|pyx|rs|f|f90)$", re.IGNORECASE)
 _NOT_BUILT = re.compile(r"/(tests?|docs?|examples?|benchmarks?)/")
 _RUNS_NVCC = re.compile(r"""["']nvcc["']""")
@@ -77,6 +78,11 @@ def contents_of(archive: bytes) -> ArchiveContents:
         or (compiles and _RUNS_NVCC.search(setup) is not None),
         needs_framework=_NEEDS_FRAMEWORK.search(setup) is not None,
     )
+
+
+def needs_stack_to_build(setup: str) -> bool:
+    """By the text of one of `SETUP_FILES`."""
+    return bool(_NEEDS_FRAMEWORK.search(setup) or _RUNS_NVCC.search(setup))
 
 
 def _files(archive: bytes, pattern: re.Pattern[str]) -> Iterator[tuple[str, bytes]]:

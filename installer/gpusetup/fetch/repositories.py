@@ -38,12 +38,13 @@ class Repository(NamedTuple):
         inner = self.subdirectory and f"#subdirectory={self.subdirectory}"
         return f"{PREFIX}{self.url}{revision}{inner}"
 
-    def check_out(self, folder: Path) -> "Repository":
-        """With its submodules. Returns itself, pinned to the commit."""
+    def check_out(self, folder: Path, submodules: bool = True) -> "Repository":
+        """Returns itself, pinned to the commit."""
         # With the history, from whose tags many a package takes its version.
         self._git("clone", "--filter=blob:none", "--no-checkout", "--", self.url, folder)
         self._git("-C", folder, "checkout", self.revision or "HEAD", "--")
-        self._git("-C", folder, "submodule", "update", "--init", "--recursive")
+        if submodules:
+            self._git("-C", folder, "submodule", "update", "--init", "--recursive")
         return self._replace(revision=self._git("-C", folder, "rev-parse", "HEAD").strip())
 
     def _git(self, *arguments: str | Path) -> str:

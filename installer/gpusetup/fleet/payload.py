@@ -11,7 +11,7 @@ from gpusetup.catalog.select import select_profile
 from gpusetup.catalog.stack_names import stack_name
 from gpusetup.fetch.bundle_archive import PORTABLE, SETUP
 from gpusetup.fetch.sources import Sources
-from gpusetup.install.choosing import choose, resolved
+from gpusetup.install.choosing import choose_to_install, resolved
 from gpusetup.install.request import Request
 from gpusetup.portable import archive
 from gpusetup.records.bundle import ANY_SCOPE, Bundle, write_bundle
@@ -60,7 +60,7 @@ def _recipe(request: Request, bundle: Bundle | None, is_file: bool) -> Path | No
         return None
     # Under an empty prefix, so that the controller's own stacks have no say.
     with archive.workplace() as nowhere:
-        choice = choose(replace(request, scope="user", prefix=nowhere))
+        choice = choose_to_install(replace(request, scope="user", prefix=nowhere))
     # It is resolved once and kept: every host gets the same versions, on a second run too.
     if (place := _place_of(choice.recipe)).exists():
         return place

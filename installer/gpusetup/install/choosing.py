@@ -75,6 +75,26 @@ def choose(request: Request) -> Choice:
     return Choice(recipe, folder, why, notes=notes)
 
 
+def choose_to_install(request: Request) -> Choice:
+    """Unlike a plan, this may use the network to learn what a project needs."""
+    choice = choose(request)
+    if request.project and not (choice.recipe.is_locked or request.sources.offline):
+        is_new = not (project_lock_path(request.project).exists() or read_recipe(choice.folder))
+        if learn_repositories(choice.recipe.profile, anew=is_new):
+            return choose(request)
+    return choice
+
+
+def learn_repositories(profile: Profile, anew: bool) -> bool:
+    """Says whether the project's profile has to be made again."""
+    from gpusetup.fetch.repositories import PREFIX
+    from gpusetup.projects.repositories import read_repositories
+
+    assert profile.source and profile.python, "it is a project's"
+    entries = (*profile.python.packages, *profile.python.prefer, *profile.python.from_source)
+    return any(PREFIX in each for each in entries) and read_repositories(profile.source, anew)
+
+
 def _require_no_need_of_nvcc(recipe: Recipe) -> None:
     compiled = [file.name for file in recipe.lock.files(WHEELS) if file.build == "cuda"]
     if compiled := compiled + [each.name for each in recipe.added.sources]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from gpusetup.base import files, folders, log, privilege
 from gpusetup.base.errors import Refused
 from gpusetup.catalog.fit import Fit
-from gpusetup.install.choosing import Choice, choose, resolved
+from gpusetup.install.choosing import Choice, choose, choose_to_install, resolved
 from gpusetup.install.fitness import fit_notes, require_fit
 from gpusetup.install.plan import Plan
 from gpusetup.install.planner import plan_install
@@ -42,7 +42,7 @@ def make_plan(request: Request) -> Plan:
 
 
 def install(request: Request, dialogue: Dialogue) -> Outcome:
-    choice = choose(request)
+    choice = choose_to_install(request)
     fit = require_fit(choice.recipe.profile, request)
     plan = _plan(choice, request, fit)
     if not plan.pending and not has_interrupted_run():

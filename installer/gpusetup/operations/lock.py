@@ -25,6 +25,8 @@ def lock_project(request: Request, *, upgrade: bool, offline: bool) -> Written:
     installed = None if upgrade else choosing.installed_for_project(request)
     date = None if upgrade else choosing.project_date(before, installed)
     profile = choosing.project_profile(request, date)
+    if not offline and choosing.learn_repositories(profile, anew=upgrade):
+        profile = choosing.project_profile(request, date)
     if not upgrade and (before or not path.exists()):  # as `install` does; a damaged one is no use
         profile = replace(profile, lock_files=(path, *profile.lock_files))
     assert profile.python, "a project's profile has one"

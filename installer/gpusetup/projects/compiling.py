@@ -1,6 +1,5 @@
 """What in a project takes nvcc: its own CUDA code, and packages that have no wheel."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,13 +9,13 @@ from gpusetup.base.errors import Failure
 from gpusetup.base.units import listed
 from gpusetup.catalog.compiler import compiler_of, with_nvcc
 from gpusetup.catalog.ecosystem import fitted
-from gpusetup.catalog.requirement import EDITABLE
-from gpusetup.fetch.repositories import PREFIX, Repository
+from gpusetup.catalog.requirement import applies
 from gpusetup.model.profile import Profile, Reason
-from gpusetup.model.tables import read_table
 from gpusetup.model.target import Target
 from gpusetup.projects import knowledge
+from gpusetup.projects.needs import Needs
 from gpusetup.projects.reading import Project
+from gpusetup.projects.repositories import Extension, ListedRepository
 
 
 @dataclass
@@ -27,14 +26,21 @@ class Compiling:
 
 
 def take_compiled(
-    project: Project, base: Profile, target: Target, unlisted: Sequence[str], nvcc: bool
+    project: Project,
+    base: Profile,
+    target: Target,
+    unlisted: Sequence[str],
+    nvcc: bool,
+    repositories: Sequence[tuple[ListedRepository, Extension]],
 ) -> Compiling:
     """Takes out of the project's needs what the resolver cannot be asked for."""
     needs, found = project.needs, Compiling()
     obstacle = _obstacle(base) if nvcc else "--no-nvcc leaves the compiler out"
-    repositories = _take_repositories(project)
+    assert base.python, "every project has one"
+    extensions = _take_out(needs, repositories, base.python.version)
     from_index = [name for name in _from_the_index(project) if name not in unlisted]
-    wanted = [*from_index, *repositories]
+    with_cuda = [each.package for each in extensions.values() if each.has_cuda_code and base.cuda]
+    wanted = [*from_index, *with_cuda]
     if obstacle and wanted:
         found.left_out += wanted
         needs.notes.append(f"warning: left out {listed(wanted)}, to be compiled, as {obstacle}.")
@@ -45,9 +51,9 @@ def take_compiled(
             found.left_out.append(name)
             hint = failure.hint if "gpusetup add" in failure.hint else ""
             needs.notes.append(f"warning: left out {name}. {failure.message} {hint}".rstrip())
-    for name, (location, requires) in () if obstacle else repositories.items():
-        found.from_source.append(f"{name} @ {location}")
-        needs.requirements += map(Requirement, requires)
+    for location, each in extensions.items():
+        if each.package not in found.left_out:
+            found.from_source.append(f"{each.package} @ {location}")
     needs.requirements = [each for each in needs.requirements if each.name not in found.left_out]
     built = [name for name in wanted if name not in found.left_out]
     if built:
@@ -80,18 +86,18 @@ def _from_the_index(project: Project) -> list[str]:
     return [name for name in given if knowledge.is_listed(name, "needs_nvcc")]
 
 
-def _take_repositories(project: Project) -> dict[str, tuple[str, list[str]]]:
-    """By package: its address, and what it requires."""
-    needs, known, found = project.needs, read_table("builds")["repository"], {}
-    named = [each.url for each in (*needs.requirements, *needs.constraints) if each.url]
-    for text in (*named, *needs.locations):
-        if not (location := text.removeprefix(EDITABLE)).startswith(PREFIX):
+def _take_out(
+    needs: Needs, extensions: Sequence[tuple[ListedRepository, Extension]], python: str
+) -> dict[str, Extension]:
+    """By its address, which is pinned to the commit that was read."""
+    found = {}
+    for (repository, entry, _), each in extensions:
+        if isinstance(entry, str):
+            needs.locations.remove(entry)
+        elif not applies(entry, python):
             continue
-        repository = Repository.at(location)
-        folder = re.sub(r"(\.git)?/*$", "", repository.url).rpartition("/")[2].lower()
-        if (row := known.get(folder)) and not repository.subdirectory:
-            found[row["package"]] = repository.location, row.get("requires", [])
-            needs.locations = [each for each in needs.locations if each != text]
-    needs.requirements = [each for each in needs.requirements if each.name not in found]
-    needs.constraints = [each for each in needs.constraints if each.name not in found]
+        names = {each.package, *([] if isinstance(entry, str) else [entry.name])}
+        needs.requirements = [other for other in needs.requirements if other.name not in names]
+        needs.constraints = [other for other in needs.constraints if other.name not in names]
+        found[repository._replace(revision=each.commit).location] = each
     return found

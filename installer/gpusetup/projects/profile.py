@@ -18,6 +18,7 @@ from gpusetup.projects.frameworks import main_framework
 from gpusetup.projects.moving import moved_to
 from gpusetup.projects.packages import title_of, with_project_packages
 from gpusetup.projects.reading import FILE_NAMES, Project, read_evidence
+from gpusetup.projects.repositories import known_extensions
 from gpusetup.projects.unlisted import add_unlisted
 
 __all__ = ["moved_to", "profile_for_project", "project_stack_name"]
@@ -32,6 +33,10 @@ def profile_for_project(
     """`date` is the day that the project was given before, if any. `nvcc` allows adding that."""
     path = path.expanduser().resolve()
     project, target = read_evidence(path), Target() if cpu else target
+    extensions = known_extensions(path, project.needs)
+    for listed, extension in extensions:
+        for text in extension.requires:
+            project.needs.add(text, listed.key)
     framework = main_framework(project.needs, project.hints, project.code)
     if framework:
         take_framework_extra(project.needs, framework)
@@ -45,7 +50,7 @@ def profile_for_project(
     except WrongValue as wrong:
         raise wrong.in_file(path) from None
     base = for_cpu(base) if cpu else base
-    compiling = take_compiled(project, base, target, unlisted, nvcc)
+    compiling = take_compiled(project, base, target, unlisted, nvcc, extensions)
     profile = _dated(with_project_packages(base, project, unlisted, compiling), dated)
     if compiling.reason:
         profile = replace(with_nvcc(profile), evidence=(*profile.evidence, compiling.reason))
