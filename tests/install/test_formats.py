@@ -1,5 +1,6 @@
 """What earlier releases stored still opens: records, recipe, journals and the rc block."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from gpusetup.records import user_packages
 from gpusetup.records.manifest import Manifest
-from gpusetup.records.recipe import read_recipe
+from gpusetup.records.recipe import Recipe, read_recipe
 
 SAMPLE = Path(__file__).parents[1] / "fixtures/installed-1"
 STACK = "home/alice/.local/share/gpusetup/stacks/lab"
@@ -22,6 +23,14 @@ def test_a_stacks_own_files(tmp_path):
     for name in ("six-1.16.0", "toml-0.10.2"):
         (stack / f"env/lib/python3.8/site-packages/{name}.dist-info").mkdir(parents=True)
     assert list(user_packages.users_packages(stack / "env")) == ["toml"]
+
+
+def test_a_recipe_with_additions():
+    data = json.loads((SAMPLE.parent / "recipe-added-1.json").read_text())
+    recipe = Recipe.from_json(data)
+    assert recipe.nvcc and recipe.build_for == ("8.9",)
+    assert [source.name for source in recipe.added.sources] == ["ops"]
+    assert recipe.to_json() == data
 
 
 def test_an_install_is_listed_and_undone(root):
