@@ -119,6 +119,14 @@ def test_the_plan_needs_no_network_and_has_exact_sizes(gpusetup):
     assert 100e6 < sum(file.size for file in files) < 300e6
 
 
+def test_a_plan_that_is_not_locked_gives_no_total_as_whole(gpusetup, tmp_path):
+    (tmp_path / "requirements.txt").write_text("torch==2.6.0\ntimm\n")
+    plan = gpusetup("plan", "--for", tmp_path, "--nvcc").stdout
+    assert " MB, and the packages that are not locked yet. Disk: at least " in plan
+    assert "NVIDIA's licences apply" in plan
+    assert " GB. Disk: about " in gpusetup("plan", "-p", "torch26", "--nvcc").stdout
+
+
 def test_the_plan_names_another_release_and_exports_no_host_compiler(gpusetup):
     text = gpusetup("plan", "-p", "tf219", "--nvcc").stdout
     assert "nearest" in text and "nvcc 12.4" in text

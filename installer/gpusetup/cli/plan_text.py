@@ -95,15 +95,19 @@ def _download_text(artifacts: list[Artifact]) -> str:
 def _totals(plan: Plan) -> list[str]:
     artifacts = [artifact for step in plan.pending for artifact in step.artifacts()]
     needed = space.room_needed(plan.pending, lambda artifact: cache.known_size(artifact) or 0)
-    about = "at least" if any(cache.known_size(a) is None for a in artifacts) else "about"
+    is_known = plan.is_locked and all(cache.known_size(a) is not None for a in artifacts)
+    about = "about" if is_known else "at least"
     disks = [
         f"{about} {size_text(size)} of the {size_text(space.free_space(folder))} free for "
         f"{folders.tilde(folder)}"
         for folder, size in needed.items()
         if size
     ]
-    download = _download_text(artifacts).replace("cached", "nothing")
-    sentences = [f"Download: {download}."] if download else []
+    download = _download_text(artifacts)
+    if plan.pending and not plan.is_locked:
+        known = "" if download in ("", "cached") else f"{download}, and "
+        download = f"{known}the packages that are not locked yet"
+    sentences = [f"Download: {download.replace('cached', 'nothing')}."] if download else []
     if disks:
         sentences.append(f"Disk: {'; '.join(disks)}.")
     return [" ".join(sentences)] if sentences else []
@@ -111,7 +115,8 @@ def _totals(plan: Plan) -> list[str]:
 
 def _licences(plan: Plan) -> list[str]:
     installs = any(
-        step.id in ("toolkit", "cudnn", "framework") and step.artifacts() for step in plan.pending
+        step.id in ("toolkit", "cudnn", "framework") and (step.artifacts() or not plan.is_locked)
+        for step in plan.pending
     )
     links = [url for part, url in LICENCES.items() if plan.stack and plan.stack.versions[part]]
     if not (installs and links):

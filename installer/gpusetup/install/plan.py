@@ -15,6 +15,7 @@ class Plan:
     steps: list[Step]
     notes: list[str] = field(default_factory=list)
     evidence: tuple[Reason, ...] = ()  # what in a project decided its stack
+    is_locked: bool = True  # otherwise its steps do not know all of their files yet
 
     @property
     def working_order(self) -> list[Step]:

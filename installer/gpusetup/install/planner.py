@@ -87,7 +87,8 @@ def plan_install(
         from gpusetup.catalog.conda_wishes import unmet_needs
 
         notes += unmet_needs(layout.profile, layout.recipe.lock)
-    return Plan(stack, headline, steps, notes, choice.recipe.profile.evidence)
+    evidence = choice.recipe.profile.evidence
+    return Plan(stack, headline, steps, notes, evidence, choice.recipe.is_locked)
 
 
 def contents_of(stack: Stack) -> str:
