@@ -2,7 +2,7 @@
 
 For each profile: install, add torch-scatter for a GPU, compute with it, read its GPU code with
 cuobjdump, freeze, and compare `pip freeze` with that of the frozen stack in a second home.
-Each takes about 10 GB while it runs, and on two cores about a quarter of an hour.
+Each takes about 11 GB while it runs, and on two cores about 12 minutes.
 """
 
 import argparse

@@ -23,7 +23,9 @@ def other_nvcc(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{nvcc.parent}:{os.environ['PATH']}")
 
 
-def test_it_is_built_for_the_named_gpu_and_handed_over(gpusetup, cached, other_nvcc, tmp_path):
+def test_it_is_built_for_the_named_gpu_and_handed_over(gpusetup, other_nvcc, tmp_path, monkeypatch):
+    # Not the shared cache, which would hold these gigabytes until the last test.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     shutil.copytree(EXTENSION, tmp_path / "extension")
     stack = Path(gpusetup.json("install", "--profile", "torch26", "--nvcc")["folder"])
     added = gpusetup("add", "./extension", "--gpu", "4090", cwd=tmp_path)
@@ -42,5 +44,3 @@ def test_it_is_built_for_the_named_gpu_and_handed_over(gpusetup, cached, other_n
     assert "take the wheel that was built before" in again.stderr
     assert gpusetup("run", "--", "pip", "freeze", env=colleague).stdout == listed
     assert gpusetup(*FACTS, env=colleague).stdout == "1204\n"
-    for folder in (stack, colleague["HOME"]):
-        shutil.rmtree(folder)  # gigabytes
