@@ -4,11 +4,10 @@ from support.command import Gpusetup
 
 pytest_plugins = ["support.bundles", "support.caches", "support.throwaway", "support.released"]
 
+# These take gigabytes of disk each, so one worker runs them in turn, with one copy of tf23.
+LARGEST = ("test_extension.py", "test_real_stacks.py", "test_version_1_interface.py", "test_lab.py")
 # Begun first, so that no worker is left alone with one of them at the end.
-SLOWEST = (
-    *("test_real_stacks.py", "test_lab.py", "test_bad_days.py", "test_extension.py"),
-    "test_system.py",
-)
+SLOWEST = (*LARGEST, "test_bad_days.py", "test_system.py")
 # A test that uses one of these fixtures, directly or not, needs what its mark says.
 MARKS = {
     "root": "root",
@@ -27,6 +26,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(MARKS[fixture])
         if item.get_closest_marker("stack"):
             item.add_marker("network")
+        group = "largest" if item.path.name in LARGEST else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: [*SLOWEST, item.path.name].index(item.path.name))
 
 

@@ -1,12 +1,14 @@
 """Real CUDA, cuDNN and TensorFlow. Only NVIDIA's two kinds of file are stand-ins."""
 
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
 
+from gpusetup.base import folders
 from gpusetup.base.user_toml import tomllib
 from gpusetup.catalog.loading import catalogue_lock
 from gpusetup.catalog.locks import read_lock
@@ -118,7 +120,7 @@ def test_a_repeated_install_gives_tf23_what_a_gpu_run_needs(
     assert not gpusetup.json("install", "--profile", "tf23")["changed"]
 
 
-def real_libraries(profile, folder, cached):
+def real_libraries(profile, folder):
     lock = read_lock(catalogue_lock(profile))
     packages = [Artifact.locked(file) for part in ("toolkit", "cudnn") for file in lock.files(part)]
     fetcher = Fetcher(Sources())
@@ -128,7 +130,7 @@ def real_libraries(profile, folder, cached):
     folder.mkdir()
     for package in packages:
         name = package.name.removesuffix(".conda").removesuffix(".tar.bz2")
-        for library in (cached / "conda" / name / "lib").glob("lib*.so.*"):
+        for library in (folders.cache() / "conda" / name / "lib").glob("lib*.so.*"):
             (folder / library.name).symlink_to(library)
     return folder
 
@@ -137,12 +139,11 @@ def real_libraries(profile, folder, cached):
 @pytest.mark.parametrize(
     ("name", "filling", "sudo"), [("tf23", "tf23", ()), ("cuda114", "tf213", ("sudo",))]
 )
-def test_system_install_with_real_libraries(
-    root, name, filling, sudo, cached, tmp_path, monkeypatch
-):
+def test_system_install_with_real_libraries(root, name, filling, sudo, tmp_path, monkeypatch):
     (tmp_path / "site").mkdir()
     stand_ins = StandIns(tmp_path / "site", name)
-    stand_ins.build(real_libraries(filling, tmp_path / "libraries", cached))
+    stand_ins.build(real_libraries(filling, tmp_path / "libraries"))
+    shutil.rmtree(folders.cache())  # gigabytes, which the stand-ins now hold
     root.add_user("alice")
     root.write("/srv/lab.toml", stand_ins.profile())
     before = root.packages(), root.changes("/usr", "/etc/ld.so.conf.d")
