@@ -86,6 +86,12 @@ def test_add_upgrade_and_remove_each_undone(gpusetup, stack, index, tiny):
         assert contents(stack) == state
 
 
+def test_a_package_goes_by_the_name_that_added_it(gpusetup, stack):
+    assert list(moves(gpusetup.json("add", "msgpack-python"))) == ["msgpack"]
+    assert list(moves(gpusetup.json("remove", "msgpack-python", "--yes"))) == ["msgpack"]
+    assert "has no package" in gpusetup("remove", "msgpack-python", "--yes", status=2).stderr
+
+
 def test_additions_outlast_a_new_environment_and_pips_packages_keep_theirs(
     gpusetup, stack, index, tiny
 ):

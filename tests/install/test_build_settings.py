@@ -42,6 +42,15 @@ def test_with_no_gpu_known_it_builds_for_each_generation_that_the_stack_runs_on(
     assert gpus_of(recipe_of("torch29")) == ("7.0", "8.0", "9.0", "10.0", "12.0")
 
 
+@pytest.mark.parametrize(
+    ("gpus", "expected"), [((), ("8.0", "9.0")), (("7.5", "8.9"), ("8.9",)), (("7.5",), ("7.5",))]
+)
+def test_a_package_is_not_built_for_gpus_that_it_has_no_kernels_for(gpus, expected):
+    added = Additions(sources=(AddedSource("flash-attn", "file:///flash#sha256=a"),))
+    [build] = builds_of(replace(recipe_of("torch26", *gpus), added=added))
+    assert build.gpus == expected
+
+
 def test_a_gpu_that_nvcc_does_not_know_gets_code_that_it_can_run():
     assert compiler_targets(["8.6", "8.9", "9.0"], load_name("torch20")) == [
         "8.6",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -143,6 +144,11 @@ class Changing:
         of_folder = (s.name for s in self.recipe.added.sources if _is_at(s, word))
         if found := next(of_folder, None):
             return found
+        with suppress(BadInput, Refused):  # what `add` took for that name, such as a build of cupy
+            if (wanted := parse(name)) and wanted.name == name:
+                taken, _ = fitted(wanted, self.recipe.whole_profile, Target())
+                if found := next((each for each in _names(taken[:1]) if each in known), None):
+                    return found
         hint = did_you_mean(name, known, "`gpusetup run -- pip list` lists what it has.")
         raise BadInput(f"{self.stack.name} has no package {word[:100]!r}.", hint)
 

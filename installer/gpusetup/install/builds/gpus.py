@@ -20,6 +20,12 @@ def gpus_of(recipe: Recipe) -> tuple[str, ...]:
     return usable or recipe.build_for or _every_generation(profile)
 
 
+def gpus_for(package: str, recipe: Recipe) -> tuple[str, ...]:
+    """The stack's GPUs, without those that the package has no kernels for."""
+    gpus, oldest = gpus_of(recipe), tables.read_table("ecosystem")["oldest_gpu"].get(package, "")
+    return tuple(each for each in gpus if numbers(each) >= numbers(oldest)) or gpus
+
+
 def _every_generation(profile: Profile) -> tuple[str, ...]:
     """The first of each, whose code also runs on the others."""
     known = (each for each in _known_to(profile) if numbers(each) >= numbers(_OLDEST_UNASKED))

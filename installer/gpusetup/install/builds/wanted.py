@@ -10,7 +10,7 @@ from gpusetup.base.credentials import without_secrets
 from gpusetup.base.versions import major_of, release_of
 from gpusetup.install.builds.contents import digest_of_source
 from gpusetup.install.builds.folder import SourceFolder
-from gpusetup.install.builds.gpus import gpus_of
+from gpusetup.install.builds.gpus import gpus_for
 from gpusetup.model.lock import WHEELS, LockedFile
 from gpusetup.records.recipe import Recipe
 
@@ -42,14 +42,15 @@ class SourceBuild:
 def builds_of(recipe: Recipe) -> list[SourceBuild]:
     if (python := recipe.whole_profile.python) is None:
         return []
-    gpus, builds = gpus_of(recipe), []
+    builds = []
     for file in (file for file in recipe.lock.files(WHEELS) if file.build):
-        own = gpus if file.build == "cuda" else ()
-        builds.append(SourceBuild(file.name, file, file.sha256, built_against(recipe, own), own))
-    against = built_against(recipe, gpus)
+        gpus = gpus_for(file.name, recipe) if file.build == "cuda" else ()
+        builds.append(SourceBuild(file.name, file, file.sha256, built_against(recipe, gpus), gpus))
     for entry in python.from_source:
         name, _, location = entry.partition(" @ ")
         location, _, digest = location.partition(DIGEST_MARK)
+        gpus = gpus_for(name, recipe)
+        against = built_against(recipe, gpus)
         build = SourceBuild(name, location, digest or without_secrets(location), against, gpus)
         follows_folder = not digest and build.path and os.path.exists(build.path)
         builds.append(build.as_it_is_now() if follows_folder else build)

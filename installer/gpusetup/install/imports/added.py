@@ -9,7 +9,7 @@ from gpusetup.host.gpu_code import DamagedCode
 from gpusetup.host.gpu_libraries import Library, described, judge_package, read_library
 from gpusetup.host.system import read_text
 from gpusetup.install.builds.folder import SourceFolder
-from gpusetup.install.builds.gpus import gpus_of
+from gpusetup.install.builds.gpus import gpus_for
 from gpusetup.install.builds.step import BuildStep
 from gpusetup.install.imports.checking import import_problems
 from gpusetup.install.layout import Layout
@@ -64,7 +64,7 @@ class AddedProofStep(LenientStep):
             self.report(problem)
         for name in there if self._layout.profile.cuda else ():
             is_ours = name in self._folders or (name in built and built[name].gpus)
-            gpus = gpus_of(self._layout.recipe) if is_ours else ()
+            gpus = gpus_for(name, self._layout.recipe) if is_ours else ()
             self._judge_gpu_code(packages[name], gpus, work)
 
     def _editable_packages(self) -> Iterator[tuple[str, PythonPackage]]:
