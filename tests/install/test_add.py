@@ -92,6 +92,11 @@ def test_a_package_goes_by_the_name_that_added_it(gpusetup, stack):
     assert "has no package" in gpusetup("remove", "msgpack-python", "--yes", status=2).stderr
 
 
+def test_upgrading_what_is_newest_changes_nothing(gpusetup, stack):
+    gpusetup("add", "lab-plot", "lab-base")
+    assert not gpusetup.json("upgrade", "lab-plot")["changed"]
+
+
 def test_additions_outlast_a_new_environment_and_pips_packages_keep_theirs(
     gpusetup, stack, index, tiny
 ):

@@ -45,9 +45,9 @@ def upgraded(changing: Changing, words: Sequence[str]) -> NewRecipe:
         for n in named
         if n in asked or n not in changing.locked
     ]
-    added = replace(
-        before.added, packages=(*without_named(before.added.packages, names_in(freed)), *freed)
-    )
+    packages = (*without_named(before.added.packages, names_in(freed)), *freed)
+    is_reordered = set(packages) == set(before.added.packages)
+    added = before.added if is_reordered else replace(before.added, packages=packages)
     chosen = (text.partition("==")[0] for text in before.added.versions)
     free = set(named) or {*asked, *changing.dependencies.reached_from(asked).intersection(chosen)}
     if not named:
