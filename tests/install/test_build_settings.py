@@ -125,3 +125,9 @@ def test_what_add_cannot_take(tmp_path, monkeypatch, word, cause):
         (tmp_path / name).touch()
     with pytest.raises(BadInput, match=cause):
         read_typed([word], [], [])
+
+
+def test_an_empty_list_is_named(tmp_path):
+    (tmp_path / "extra.txt").write_text("# later\n")
+    with pytest.raises(BadInput, match=r"extra\.txt lists no package"):
+        read_typed([], [], [tmp_path / "extra.txt"])

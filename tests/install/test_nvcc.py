@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from gpusetup.base.errors import Unreachable
 from gpusetup.base.versions import major_of, numbers
 from gpusetup.catalog.compiler import all_compiler_packages, compiler_of, with_nvcc
 from gpusetup.catalog.loading import catalogue_profile
@@ -19,16 +20,20 @@ from gpusetup.catalog.locks import (
     support_lock_path,
 )
 from gpusetup.catalog.names import catalogue_names
+from gpusetup.cli.terminal import Terminal
 from gpusetup.install.compiler.home import CompilerHome
 from gpusetup.install.compiler.steps import compiler_steps
 from gpusetup.install.cuda.choosing import cuda_sources
 from gpusetup.install.layout import Layout
 from gpusetup.install.libraries import cuda_libraries
+from gpusetup.install.request import Request
 from gpusetup.install.stack_record import planned_stack
 from gpusetup.install.steps.kernel import specification
 from gpusetup.model import tables
 from gpusetup.model.lock import Lock
 from gpusetup.model.profile import Cuda, Profile, Python
+from gpusetup.operations import offers
+from gpusetup.operations.install import Outcome, make_plan
 from gpusetup.records.recipe import Recipe
 from support.command import run
 
@@ -142,6 +147,25 @@ def test_before_cuda_12_the_runfile_is_planned_and_bundled(gpusetup, tmp_path):
             compiler(name).runfile.runfile.name
         ]
     assert cuda_sources(layout_of("torch26", tmp_path)).toolkit.toolkit_downloads() == []
+
+
+def test_a_project_goes_on_without_a_runfile_that_nobody_asked_for(gpusetup, tmp_path, monkeypatch):
+    def install(request, consent):
+        plan = make_plan(request)
+        if any(each.kind == "nvidia" for step in plan.pending for each in step.artifacts()):
+            raise Unreachable("No route.")
+        return Outcome(plan, notes=[])
+
+    monkeypatch.setattr(offers, "install", install)  # the real one downloads 2.4 GB
+    (tmp_path / "requirements.txt").write_text("torch==2.0.1\n")
+    (tmp_path / "kernel.cu").write_text("")
+    assert "+ nvcc-toolkit Install CUDA 11.7" in gpusetup("plan", "--for", tmp_path).stdout
+    request, consent = Request(project=tmp_path), Terminal(yes=True)
+    outcome = offers.install_with_offers(request, consent)
+    assert "nvcc" not in [step.id for step in outcome.plan.steps]
+    assert "the stack has no nvcc" in outcome.notes[-1]
+    with pytest.raises(Unreachable):
+        offers.install_with_offers(replace(request, nvcc=True), consent)
 
 
 def test_a_toolkit_on_the_system_is_not_installed_a_second_time(tmp_path):

@@ -68,7 +68,7 @@ def _status(step: Step, done: bool) -> str:
 def _step_lines(step: Step) -> list[str]:
     summary = output.printable(step.summary)
     if not step.needed:
-        return [typer.style(f"  = {step.id:<10}{summary}", dim=True)]
+        return [typer.style(f"  = {step.id:<9} {summary}", dim=True)]
     remarks = [
         step.status.reason,
         _download_text(step.artifacts()),
@@ -76,7 +76,7 @@ def _step_lines(step: Step) -> list[str]:
     ]
     remark = output.printable("; ".join(filter(None, remarks)))
     mark = output.bold("-", "red") if step.removes else output.bold("+", "green")
-    head = f"  {mark} {output.bold(f'{step.id:<10}')}{summary}{f' ({remark})' if remark else ''}"
+    head = f"  {mark} {output.bold(f'{step.id:<9} ')}{summary}{f' ({remark})' if remark else ''}"
     return [head, *(f"{'':14}{output.printable(redact(line))}" for line in step.details())]
 
 

@@ -35,7 +35,7 @@ def take_compiled(
 ) -> Compiling:
     """Takes out of the project's needs what the resolver cannot be asked for."""
     needs, found = project.needs, Compiling()
-    obstacle = _obstacle(base) if nvcc else "--no-nvcc leaves the compiler out"
+    obstacle = _obstacle(base) if nvcc else "nvcc is left out"
     assert base.python, "every project has one"
     extensions = _take_out(needs, repositories, base.python.version)
     from_index = [name for name in _from_the_index(project) if name not in unlisted]

@@ -49,6 +49,8 @@ def read_typed(
     for file in lists:
         _take_list(typed, file)
     if not (typed.requirements or typed.sources):
+        if lists:
+            raise BadInput(f"{lists[0]} lists no package.")
         raise BadInput("No package was named.", _EXAMPLES)
     return typed
 
