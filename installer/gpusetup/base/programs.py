@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,9 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 # Children hold our locks too, so that a run after `kill -9` waits for those that live on.
 inherited_locks: list[int] = []
+
+# glibc would hand each block of a megabyte back to the kernel, and fault the next one in.
+_KEEP_FREED_MEMORY = dict.fromkeys(("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"), "8388608")
 
 Command = Sequence[str | Path]
 
@@ -84,6 +88,21 @@ def start_program(command: Command, environment: Mapping[str, str]) -> subproces
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         pass_fds=inherited_locks,
+    )
+
+
+def start_module(
+    name: str, arguments: Command, descriptors: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    """One of gpusetup's own as a program, with a pipe for each stream."""
+    return subprocess.Popen(
+        [sys.executable, "-I", "-m", f"gpusetup.{name}", *arguments],
+        # A copy, as exec can fail on the C library's own list while another thread changes it.
+        env=_KEEP_FREED_MEMORY | os.environ,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        pass_fds=[*inherited_locks, *descriptors],
     )
 
 

@@ -7,6 +7,7 @@ from gpusetup.base.errors import redact
 from gpusetup.base.units import counted, size_text
 from gpusetup.cli import output
 from gpusetup.fetch import cache
+from gpusetup.fetch.unpacking import is_at_hand
 from gpusetup.install.plan import Plan
 from gpusetup.install.problem import LenientStep
 from gpusetup.model.artifact import Artifact
@@ -86,7 +87,7 @@ def _step_lines(step: Step) -> list[str]:
 
 
 def _download_text(artifacts: list[Artifact]) -> str:
-    missing = [artifact for artifact in artifacts if not cache.has(artifact)]
+    missing = [artifact for artifact in artifacts if not is_at_hand(artifact)]
     if not missing:
         return "cached" if artifacts else ""
     known = sum(artifact.size or 0 for artifact in missing)

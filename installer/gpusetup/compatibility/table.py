@@ -26,6 +26,11 @@ def _toolkit_source(layout: Any) -> Any:
     return find("install.cuda.choosing:cuda_sources")(layout).toolkit
 
 
+def _unpack_early(wheel: Any, python: str | None) -> None:
+    if wheel.name.endswith(".whl"):
+        find("fetch.wheel_draft:unpack")(wheel)
+
+
 def _confirm(question: str, *, yes: bool, removes: bool) -> None:
     find("cli.terminal:Terminal")(yes).require(question, removes)
 
@@ -233,6 +238,8 @@ OLD_NAMES: dict[str, Any] = {
     "fetch.bundle:LARGEST_INDEX": "fetch.bundle_archive:LARGEST_INDEX",
     "fetch.bundle:MOST_MEMBERS": "fetch.bundle_archive:MOST_MEMBERS",
     "fetch.bundle:PORTABLE": "fetch.bundle_archive:PORTABLE",
+    "fetch.fetcher:EARLY_WHEEL": "fetch.wheel_draft:OWN_PROCESS",
+    "fetch.wheels:unpack_early": _unpack_early,
     "fetch.bundle:SETUP": "fetch.bundle_archive:SETUP",
     "host.apt:spellings": "packages.package:spellings",
     "host.apt_sources:Source": "host.apt_sources:AptSource",

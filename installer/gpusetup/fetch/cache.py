@@ -1,22 +1,29 @@
 """The cache's layout. A file takes its place here only once its hash has matched.
 
-files/SHA256/NAME   checked downloads
-conda/, uv/         the same unpacked, for rattler and uv to link into stacks
+files/SHA256/NAME   checked downloads; an install deletes the large ones that it has unpacked
+conda/, wheels/     the same unpacked, to be linked into stacks
+uv/                 uv's own: what it has read of indexes, and built from source archives
 built/KEY/NAME      wheels that were built from source
 seals/SHA256        dated when that file was unpacked: anything newer has been changed
 """
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from gpusetup.base import folders
+from gpusetup.base import folders, log
 from gpusetup.base.files import sha256_of
+from gpusetup.fetch.stopping import Stopped
 from gpusetup.model.artifact import Artifact
 
 # A checked file gets this mtime, so that any later write to it shows without hashing it again.
 _CHECKED = 946_684_800
 # Unpacked over packed size. The catalogue's stacks lie between 2 and 3.
 GROWTH = 2.6
+# Smaller archives cost little room, and repair a changed copy with no network.
+LARGEST_KEPT = 4 << 20
 
 
 def path_of(artifact: Artifact) -> Path:
@@ -40,6 +47,29 @@ def admit(artifact: Artifact, checked: Path) -> None:
     checked.chmod(0o444)
     os.utime(checked, (_CHECKED, _CHECKED))
     checked.replace(path_of(artifact))
+
+
+def drop_if_large(artifact: Artifact) -> None:
+    if (known_size(artifact) or 0) > LARGEST_KEPT:
+        path_of(artifact).unlink(missing_ok=True)
+
+
+@contextmanager
+def alone_with(artifact: Artifact, stop: threading.Event, purpose: str = "") -> Iterator[None]:
+    """Hosts that share a home share its cache, and must not write one file at once."""
+    from gpusetup.base.file_locks import LockHolder, try_lock
+
+    path = path_of(artifact).with_name(f"{purpose}.lock")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while isinstance(found := try_lock(path), LockHolder):
+        if found.claim and found.host and not found.is_here:
+            log.say_once(found.waiting_text)
+        if stop.wait(0.1):
+            raise Stopped
+    try:
+        yield
+    finally:
+        found.release()
 
 
 def recheck(artifact: Artifact) -> bool:
@@ -69,8 +99,12 @@ def sealed_at(artifact: Artifact) -> float | None:
 
 
 def room_for(artifact: Artifact, size: int) -> int:
-    unpacks = artifact.kind != "nvidia" and sealed_at(artifact) is None
-    return (0 if has(artifact) else size) + (int(size * GROWTH) if unpacks else 0)
+    """What it adds to the cache for good."""
+    if sealed_at(artifact) or (folders.cache() / "wheels" / artifact.sha256).is_dir():
+        return 0
+    is_kept = artifact.kind == "nvidia" or size <= LARGEST_KEPT
+    unpacked = 0 if artifact.kind == "nvidia" else int(size * GROWTH)
+    return unpacked + (size if is_kept and not has(artifact) else 0)
 
 
 def _seal_of(artifact: Artifact) -> Path:

@@ -11,6 +11,7 @@ _AT_THE_TOP = r"certificates\.pem|unpack-\w{8}|\.gpusetup-staging-[0-9a-f]{16}|\
 # The names that gpusetup, rattler and uv give, by folder.
 _WITHIN = {
     "files": _SHA256,
+    "wheels": _SHA256 + r"(\.draft)?",
     "seals": _SHA256,
     "built": _SHA256,
     "conda": r"\.cache\.lock|.+-[^-]+-[^-]+\.lock",

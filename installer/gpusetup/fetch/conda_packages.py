@@ -3,18 +3,15 @@
 import json
 import os
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
 
-from gpusetup.base import files, folders, log
+from gpusetup.base import files, folders
 from gpusetup.base.errors import Failure
-from gpusetup.base.programs import inherited_locks
+from gpusetup.base.programs import start_module
 from gpusetup.fetch import cache
-from gpusetup.fetch.conda_extract import extract
-from gpusetup.fetch.conda_jobs import run_job
-from gpusetup.fetch.locking_tools import tool_cache
+from gpusetup.fetch.stopping import POLL, Stopped
 from gpusetup.model.artifact import Artifact
 
 # rattler keeps Python's lock while it unpacks, which would halt the downloads for seconds.
@@ -23,15 +20,15 @@ OWN_PROCESS = 20 << 20
 
 def unpack(package: Artifact, stop: threading.Event) -> None:
     """Unpacks a package, unless a copy that nobody has changed is there."""
+    if is_intact(package):
+        return
     folder = folder_of(package)
-    if sealed_at := cache.sealed_at(package):
-        if _is_intact(folder, sealed_at):
-            return
-        log.say(f"The cache's copy of {folder.name} was changed, and is unpacked again.")
-        cache.unseal(package)
+    cache.unseal(package)
     files.remove(folder)
     folder.with_name(f"{folder.name}.lock").unlink(missing_ok=True)
     if (package.size or 0) < OWN_PROCESS:
+        from gpusetup.fetch.conda_extract import extract
+
         extract(cache.path_of(package), folder)
     else:
         _extract_in_a_process(cache.path_of(package), folder, stop)
@@ -39,30 +36,23 @@ def unpack(package: Artifact, stop: threading.Event) -> None:
 
 
 def _extract_in_a_process(archive: Path, folder: Path, stop: threading.Event) -> None:
-    command = [
-        sys.executable,
-        "-I",
-        "-m",
-        "gpusetup.fetch.conda_extract",
-        str(archive),
-        str(folder),
-    ]
-    # A copy, as exec can fail on the C library's own list while another thread changes it.
-    variables, pipe = os.environ.copy(), subprocess.PIPE
-    with subprocess.Popen(command, env=variables, stderr=pipe, pass_fds=inherited_locks) as process:
+    with start_module("fetch.conda_extract", [archive, folder]) as process:
         while not stop.is_set():
             with suppress(subprocess.TimeoutExpired):
-                said = process.communicate(timeout=0.1)[1].decode(errors="replace").strip()
+                said = process.communicate(timeout=POLL)[1].decode(errors="replace").strip()
                 if process.returncode != 0:
                     raise Failure(said[-1000:] or f"Unpacking {archive.name} was stopped.")
                 return
         process.kill()
-    raise Failure("Stopped.")
+    raise Stopped
 
 
 def link(packages: list[Artifact], prefix: Path) -> dict[str, str]:
     """Returns the SHA-256 of each file that it placed, by its path within the prefix."""
     import rattler
+
+    from gpusetup.fetch.conda_jobs import run_job
+    from gpusetup.fetch.locking_tools import tool_cache
 
     records, unpacked = [], tool_cache("conda")
     for package in packages:
@@ -98,7 +88,10 @@ def folder_of(package: Artifact) -> Path:
     return folders.cache() / "conda" / package.name.removesuffix(".conda").removesuffix(".tar.bz2")
 
 
-def _is_intact(folder: Path, sealed_at: float) -> bool:
+def is_intact(package: Artifact) -> bool:
+    folder, sealed_at = folder_of(package), cache.sealed_at(package)
+    if sealed_at is None:
+        return False
     try:
         for entry in json.loads((folder / "info/paths.json").read_bytes())["paths"]:
             path = f"{folder}/{entry['_path']}"

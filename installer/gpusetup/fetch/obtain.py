@@ -2,17 +2,16 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusetup.base import folders, log
 from gpusetup.base.errors import Failure, Unreachable
-from gpusetup.base.file_locks import LockHolder, try_lock
 from gpusetup.fetch import cache, settings
 from gpusetup.fetch.checking import copy_and_hash, mismatch
+from gpusetup.fetch.partial_file import Follower
 from gpusetup.fetch.progress import say
 from gpusetup.fetch.sources import Sources
 from gpusetup.model.artifact import Artifact
@@ -47,37 +46,23 @@ class Obtainer:
         with self._opening:
             return self._session
 
-    def obtain(self, artifact: Artifact, report: Report) -> None:
-        with self._alone_with(artifact):
+    def obtain(self, artifact: Artifact, report: Report, follower: Follower | None = None) -> bool:
+        """Says whether the file is the download that the follower was last told to begin."""
+        with cache.alone_with(artifact, self._stop):
             if cache.has(artifact) or cache.recheck(artifact):
                 report(cache.path_of(artifact).stat().st_size, None)
-                return
+                return False
             rejected = []
             for path in self._on_disk(artifact):
                 if not (problem := self._copy(artifact, path, report)):
-                    return
+                    return False
                 rejected.append(f"{folders.tilde(path)} {problem}.")
                 say(f"warning: {rejected[-1]}")
             try:
-                self._download_from_any(artifact, report)
+                return self._download_from_any(artifact, report, follower)
             except Failure as error:
                 hint = error.hint or (NVIDIA_HINT if artifact.kind == "nvidia" else INDEX_HINT)
                 raise type(error)(" ".join([*rejected, error.message]), hint) from None
-
-    @contextmanager
-    def _alone_with(self, artifact: Artifact) -> Iterator[None]:
-        """Hosts that share a home share its cache, and must not write one file at once."""
-        path = cache.path_of(artifact).with_name(".lock")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        while isinstance(found := try_lock(path), LockHolder):
-            if found.claim and found.host and not found.is_here:
-                log.say_once(found.waiting_text)
-            if self._stop.wait(0.1):
-                raise Failure("Stopped while another run was fetching the same file.")
-        try:
-            yield
-        finally:
-            found.release()
 
     def _on_disk(self, artifact: Artifact) -> list[Path]:
         found = self._sources.on_disk(artifact.name)
@@ -105,29 +90,35 @@ class Obtainer:
         finally:
             copy.unlink(missing_ok=True)
 
-    def _download_from_any(self, artifact: Artifact, report: Report) -> None:
+    def _download_from_any(
+        self, artifact: Artifact, report: Report, follower: Follower | None
+    ) -> bool:
         failures = []
         for url in self._addresses(artifact):
             try:
-                return self._download(artifact, url, report)
+                return self._download(artifact, url, report, follower)
             except Unreachable as error:
                 log.write(error.message)
                 failures.append(error)
         raise failures[-1]
 
-    def _download(self, artifact: Artifact, url: str, report: Report) -> None:
+    def _download(
+        self, artifact: Artifact, url: str, report: Report, follower: Follower | None
+    ) -> bool:
         if (path := settings.local_folder(url)) is not None:
             if problem := self._copy(artifact, path, report):
                 raise Unreachable(f"{path} {problem}.")
-            return
+            return False
         from gpusetup.fetch.download import Download
 
         partial = cache.path_of(artifact).with_name(f"{artifact.name}.part")
         while True:
-            download = Download(self.session(), url, partial, artifact.size, self._stop, report)
+            download = Download(
+                self.session(), url, partial, artifact.size, self._stop, report, follower
+            )
             if (sha256 := download.run()) == artifact.sha256:
                 cache.admit(artifact, partial)
-                return
+                return True
             problem = mismatch(artifact, partial, sha256)
             partial.unlink()
             # What an earlier run left may have been the wrong bytes, so that is worth a fresh try.

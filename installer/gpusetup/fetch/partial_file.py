@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from gpusetup.base.files import sha256_of
-from gpusetup.fetch.retrying import Stopped
+from gpusetup.fetch.stopping import Stopped
 
 FORMAT = 1
 _SAVE_BYTES = 8 << 20
@@ -28,10 +29,22 @@ class Range:
         return self.end is not None and self.position >= self.end
 
 
+class Follower(Protocol):
+    """Reads a file while it arrives."""
+
+    def begin(self, path: Path) -> None:
+        """Whatever it has read before is void."""
+
+    def advance(self, end: int) -> None:
+        """The file has no gap up to there."""
+
+
 class PartialFile:
     """Once closed it refuses writes, which ends the threads that were left in a stalled read."""
 
-    def __init__(self, path: Path, expected: int | None, resume: bool) -> None:
+    def __init__(
+        self, path: Path, expected: int | None, resume: bool, follower: Follower | None = None
+    ) -> None:
         self._path, self._note = path, path.with_name(f"{path.name}.ranges")
         self.size: int | None = None
         self.ranges = [Range(0, None)]
@@ -42,6 +55,9 @@ class PartialFile:
         self._lock, self._closed = threading.Lock(), False
         self._digest, self._hashed = hashlib.sha256(), 0
         self._saved_done, self._saved_at = self.done, time.monotonic()
+        self._follower = follower
+        if follower:
+            follower.begin(path)
 
     @property
     def done(self) -> int:
@@ -61,6 +77,8 @@ class PartialFile:
 
     def start_over(self, size: int | None) -> None:
         with self._writing():
+            if self._follower and self.done:
+                self._follower.begin(self._path)
             os.ftruncate(self._file, 0)
             self._digest, self._hashed = hashlib.sha256(), 0
             self.ranges[0].position = 0
@@ -75,6 +93,9 @@ class PartialFile:
                 self._digest.update(block)
                 self._hashed += len(block)
             span.position += len(block)
+            if self._follower:
+                gaps = (each.position for each in self.ranges if not each.is_full)
+                self._follower.advance(next(gaps, self.size or 0))
             overdue = time.monotonic() - self._saved_at > _SAVE_SECONDS
             if overdue or self.done - self._saved_done > min(_SAVE_BYTES, self.done // 2 + 2**18):
                 self._write_note()
@@ -124,7 +145,8 @@ class PartialFile:
             usable = note["format"] == FORMAT and (None in (size, expected) or size == expected)
         except (OSError, ValueError, KeyError, TypeError):
             return False
-        in_order = all(0 <= span.position <= (span.end or span.position) for span in ranges)
+        edges = [0, *(edge for span in ranges for edge in (span.position, span.end) if edge)]
+        in_order = edges == sorted(edges)
         if not (usable and ranges and in_order and self._path.is_file()):
             return False
         self.size, self.ranges = size, ranges

@@ -16,18 +16,14 @@ from gpusetup.base import log
 from gpusetup.base.errors import Unreachable
 from gpusetup.fetch import settings
 from gpusetup.fetch.progress import say
+from gpusetup.fetch.stopping import POLL, Stopped
 
 ATTEMPTS = 5  # in a row that bring no new bytes
 LONGEST_WAIT = 120.0
-POLL = 0.1  # seconds within which a stop is noticed
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _NOTICEABLE = 3.0  # seconds
 
 Result = TypeVar("Result")
-
-
-class Stopped(Exception):
-    """Another download has failed, or the user pressed Ctrl-C."""
 
 
 class NotFound(Unreachable):

@@ -1,10 +1,8 @@
-"""Has uv unpack wheels into its cache and link them, and checks what came out of that cache."""
+"""Installs wheels and source archives into a virtual environment."""
 
-import base64
 import csv
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,24 +12,11 @@ from pathlib import Path
 
 from gpusetup.base import files, folders, log
 from gpusetup.base.errors import Failure, Unreachable
-from gpusetup.fetch import cache, direct_url
+from gpusetup.fetch import cache, direct_url, unpacked_wheels
 from gpusetup.fetch.sources import Sources
+from gpusetup.fetch.unpacked_wheels import hex_of
 from gpusetup.fetch.uv import run_uv
 from gpusetup.model.artifact import Artifact
-
-
-def unpack_early(wheel: Artifact, python: str | None) -> None:
-    """uv has no command that only unpacks, so this installs into a folder and drops that."""
-    if python is None or cache.sealed_at(wheel) or not wheel.name.endswith(".whl"):
-        return
-    with tempfile.TemporaryDirectory(dir=folders.cache(), prefix="unpack-") as target:
-        command = ["pip", "install", "--no-deps", "--target", target, "--python", sys.executable]
-        command += ["--python-version", python, "--link-mode=hardlink", str(cache.path_of(wheel))]
-        try:
-            run_uv(command, online=False)
-        except Failure:
-            return  # only time is lost: the real install unpacks it, or says what is wrong
-    cache.seal(wheel)
 
 
 class Environment:
@@ -51,7 +36,7 @@ class Environment:
 
         With `prefix`, the files go there, ready to be moved into the environment.
         """
-        self._headers, self._day = headers, day
+        self._home, self._headers, self._day = folder, headers, day
         self._folder, self._online = prefix or folder, online
         self._sources, self._locked = sources or Sources(), locked
         same_disk = folder.stat().st_dev == folders.cache().stat().st_dev
@@ -60,17 +45,36 @@ class Environment:
         self._command.append(f"--link-mode={'hardlink' if same_disk else 'copy'}")
 
     def link(self, wheels: list[Artifact]) -> None:
-        paths = [str(cache.path_of(wheel)) for wheel in wheels]
-        if built := [path for path in paths if path.endswith(".whl")]:
-            run_uv([*self._command, *built], online=False)
-        if sources := [path for path in paths if path not in built]:
+        if built := [wheel for wheel in wheels if wheel.name.endswith(".whl")]:
+            self._link_unpacked(built)
+        if sources := [str(cache.path_of(each)) for each in wheels if each not in built]:
             with _compiling_against(self._headers):
                 try:
                     run_uv([*self._command, "--no-build-isolation", *sources], online=False)
                 except Failure:  # one that needs other tools must not take the rest along
                     for source in sources:
                         self._build([*self._command, source])
+            _forget_the_cache(self._folder)
+
+    def _link_unpacked(self, wheels: list[Artifact]) -> None:
+        from gpusetup.fetch.wheel_draft import unpack
+        from gpusetup.fetch.wheel_links import SplitWheel
+
+        for wheel in wheels:
+            if not unpacked_wheels.folder_of(wheel).is_dir():
+                unpack(wheel)
+        split = {wheel.place: SplitWheel(wheel) for wheel in wheels}
+        with tempfile.TemporaryDirectory(dir=folders.cache(), prefix="unpack-") as scratch:
+            rests = [str(each.write_rest(Path(scratch))) for each in split.values()]
+            run_uv([*self._without_cache(self._folder), *rests], online=False)
         _forget_the_cache(self._folder)
+        installed = distributions(self._folder)
+        for project, each in split.items():
+            each.link_beside(installed[project])
+
+    def _without_cache(self, prefix: Path) -> list[str]:
+        elsewhere = ["--prefix", str(prefix)] if prefix != self._home else []
+        return [*self._install, "--no-deps", "--no-cache", "--link-mode=copy", *elsewhere]
 
     def install_unlocked(self, requirements: Sequence[str]) -> None:
         run = self._run_online if self._online else partial(run_uv, online=False)
@@ -85,8 +89,7 @@ class Environment:
 
     def install_beside(self, wheel: Path, prefix: Path) -> None:
         """For this environment's Python, but into another tree."""
-        options = ["--no-deps", "--no-cache", "--link-mode=copy", "--prefix", str(prefix)]
-        run_uv([*self._install, *options, str(wheel)], online=False)
+        run_uv([*self._without_cache(prefix), str(wheel)], online=False)
         _forget_the_cache(prefix)
 
     def install_built(self, wheel: Path) -> None:
@@ -98,23 +101,27 @@ class Environment:
         run([*self._install, "--target", str(target), "-r", "-"], input="\n".join(requirements))
 
     def check(self, wheels: list[Artifact]) -> dict[str, str]:
-        """Repairs what came damaged out of the cache. Returns each file's SHA-256, by its path."""
+        """Repairs what came damaged from uv's cache. Returns each file's SHA-256, by its path."""
         installed = distributions(self._folder)
         hashes: dict[str, str] = {}
         for wheel in wheels:
             listed = recorded_files(installed[wheel.place], self._folder)
-            sealed_at = cache.sealed_at(wheel)
-            if sealed_at and not _are_intact(self._folder, listed, sealed_at):
-                log.say(f"The cache's copy of {wheel.place} was changed, and is unpacked again.")
-                run_uv(["cache", "clean", wheel.place], online=False)
-                self._build([*self._command, "--reinstall", str(cache.path_of(wheel))])
-                _forget_the_cache(self._folder)
-            cache.seal(wheel)
+            if not wheel.name.endswith(".whl"):
+                self._rebuild_if_changed(wheel, listed)
             for name, digest in listed.items():
                 # Where two wheels bring one path, only the file itself can tell which came last.
-                sha256 = _hex(digest)
+                sha256 = hex_of(digest)
                 hashes[name] = sha256 if hashes.get(name, sha256) == sha256 else ""
         return hashes
+
+    def _rebuild_if_changed(self, archive: Artifact, listed: dict[str, str]) -> None:
+        sealed_at = cache.sealed_at(archive)
+        if sealed_at and not _are_intact(self._folder, listed, sealed_at):
+            log.say(f"The cache's copy of {archive.place} was changed, and is built again.")
+            run_uv(["cache", "clean", archive.place], online=False)
+            self._build([*self._command, "--reinstall", str(cache.path_of(archive))])
+            _forget_the_cache(self._folder)
+        cache.seal(archive)
 
     def _build(self, command: list[str]) -> None:
         """Of the command's last word: with the stack's setuptools, else with the index's tools."""
@@ -202,13 +209,6 @@ def recorded_files(dist_info: Path, environment: Path) -> dict[str, str]:
     }
 
 
-def _hex(digest: str) -> str:
-    kind, _, encoded = digest.partition("=")
-    if kind != "sha256":
-        return ""
-    return encoded if len(encoded) == 64 else base64.urlsafe_b64decode(encoded + "==").hex()
-
-
 def _are_intact(top: Path, listed: dict[str, str], sealed_at: float) -> bool:
     prefix = f"{top}/"
     return not any(_changed(prefix + name, digest, sealed_at) for name, digest in listed.items())
@@ -217,6 +217,6 @@ def _are_intact(top: Path, listed: dict[str, str], sealed_at: float) -> bool:
 def _changed(path: str, digest: str, sealed_at: float) -> bool:
     try:
         is_newer = os.stat(path).st_mtime > sealed_at
-        return is_newer and _hex(digest) not in ("", files.sha256_of(path))
+        return is_newer and hex_of(digest) not in ("", files.sha256_of(path))
     except OSError:
         return not path.endswith(".pyc")

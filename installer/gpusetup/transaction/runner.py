@@ -51,7 +51,7 @@ class Runner:
     ) -> list[str]:
         """Applies the steps that are needed, and returns their notes."""
         steps = [step for step in steps if step.needed]
-        with closing(Fetcher(sources or Sources())) as fetcher:
+        with closing(Fetcher(sources or Sources(), keep_archives=False)) as fetcher:
             space.require_room(steps, fetcher.expected_size)
             if any(step.needs_root for step in steps):
                 self.root_worker.start()

@@ -60,7 +60,6 @@ class RepairPackagesStep(Step):
         prefix, journal = self._python.prefix, work.journal
         staged, hashes = journal.scratch(prefix), {}
         if artifacts := self.artifacts():
-            work.fetcher.unpacked(artifacts)
             staging = wheels.Environment(prefix, online=False, prefix=staged)
             staging.link(artifacts)
             hashes = staging.check(artifacts)

@@ -8,7 +8,6 @@ from gpusetup.base.programs import run_program
 from gpusetup.base.units import counted
 from gpusetup.fetch import wheels
 from gpusetup.install.layout import Layout
-from gpusetup.install.steps.proof import warm_up
 from gpusetup.install.tree_step import TreeStep
 from gpusetup.model.artifact import Artifact
 from gpusetup.model.frameworks import FRAMEWORKS
@@ -67,18 +66,12 @@ class FrameworkStep(TreeStep):
             f"--prompt={self.layout.profile.name}",
         )
         run_program([base, "-I", "-B", "-m", "venv", "--without-pip", prompt, self.folder])
-        sources, waiting = work.fetcher.sources, self.artifacts()
+        sources, locked = work.fetcher.sources, self.artifacts()
         online, headers = not sources.offline, self._headers()
         day = python.resolve_before if (python := self.layout.profile.python) else None
-        environment = wheels.Environment(self.folder, online, sources, waiting, headers, day)
-        work.fetcher.unpacked(wheel for wheel in waiting if not wheel.is_cuda)
-        if work.fetcher.is_unpacking:
-            environment.link([wheel for wheel in waiting if not wheel.is_cuda])
-            warm_up(self.layout, work)
-            waiting = [wheel for wheel in waiting if wheel.is_cuda]
-            work.fetcher.unpacked(waiting)
-        environment.link(waiting)
-        hashes = environment.check(self.artifacts())
+        environment = wheels.Environment(self.folder, online, sources, locked, headers, day)
+        environment.link(locked)
+        hashes = environment.check(locked)
         if self.unlocked:
             environment.install_unlocked(self.unlocked)
         write_pins(self.folder, self.layout.profile)

@@ -59,7 +59,6 @@ class PackagesStep(Step):
     def apply(self, work: Work) -> None:
         update = EnvironmentUpdate(self._folder, work.journal)
         staging = update.staging(work.fetcher.sources)
-        work.fetcher.unpacked(self._wheels)
         staging.link(self._wheels)
         hashes = staging.check(self._wheels)
         staging.install_unlocked(self._unlocked)
