@@ -1,7 +1,6 @@
 """The log of one run. Its file appears with the first entry, so a quiet run writes nothing."""
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from gpusetup.base import folders
 from gpusetup.base.errors import redact
+from gpusetup.base.screen import status_line
 
 # The root worker has no log of its own. Its messages name this, and the caller puts in the path.
 ELSEWHERE = "<the log>"
@@ -18,6 +18,10 @@ _forwarded: dict[str, Callable[[str], None]] = {}
 
 def forward(entries: Callable[[str], None], messages: Callable[[str], None]) -> None:
     _forwarded.update(entries=entries, messages=messages)
+
+
+def is_forwarded() -> bool:
+    return bool(_forwarded)
 
 
 @cache
@@ -47,7 +51,7 @@ def say(text: str) -> None:
         _forwarded["messages"](text)
         return
     try:
-        print(redact(text), file=sys.stderr, flush=True)
+        status_line.print_above(redact(text))
     except OSError:
         write(text)  # a closed terminal must not stop a rollback
 

@@ -8,6 +8,8 @@ from typing import NoReturn
 
 import typer
 
+from gpusetup.base.screen import status_line, wants_colour
+
 SCHEMA = 1
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -31,11 +33,12 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
-    typer.echo(printable(text), err=True)
+    with status_line.hidden():
+        typer.echo(printable(text), err=True)
 
 
 def bold(text: str, colour: str | None = None) -> str:
-    return typer.style(text, bold=True, fg=colour)
+    return typer.style(text, bold=True, fg=colour) if wants_colour() else text
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -50,4 +53,5 @@ def can_ask() -> bool:
 
 
 def ask(question: str, default: bool) -> bool:
-    return typer.confirm(question, default=default, err=True)
+    with status_line.hidden():
+        return typer.confirm(question, default=default, err=True)

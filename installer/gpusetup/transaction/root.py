@@ -1,13 +1,16 @@
 """The way to root. System changes run in a worker process, which has root's lock and journal."""
 
 import json
+import select
 import subprocess
 import sys
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from gpusetup.base import errors, log, privilege, sudo
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import Failure, Refused
+from gpusetup.base.screen import status_line
 from gpusetup.transaction import callers_files
 from gpusetup.transaction.journal import Journal
 
@@ -62,11 +65,15 @@ class RootWorker:
     def _launch(self, command: list[str], first: Callable[[], None] | None = None) -> int | None:
         """None once the worker has answered; else the command's exit status."""
         pipe, self._asked = subprocess.PIPE, 0
-        self._worker = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, text=True, cwd="/", preexec_fn=first
-        )
+        with status_line.hidden():  # until the worker speaks, sudo may be asking for a password
+            self._worker = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, text=True, cwd="/", preexec_fn=first
+            )
+            assert self._worker.stdout is not None
+            select.select([self._worker.stdout], [], [])
         try:
-            self._reply()
+            with waiting("Waiting for root's lock"):
+                self._reply()
         except EOFError:
             return self._worker.wait()
         return None
@@ -121,7 +128,7 @@ class RootWorker:
                 self._say(message["say"])
             elif "log" in message:
                 log.write(message["log"])
-            elif message["number"] == self._asked:
+            elif message.get("number") == self._asked:
                 if "error" in message:
                     hint = message["hint"].replace(log.ELSEWHERE, str(log.path()))
                     raise getattr(errors, message["kind"], Failure)(message["error"], hint)

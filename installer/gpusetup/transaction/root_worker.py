@@ -158,6 +158,7 @@ def main() -> None:
     os.environ.clear()
     os.environ.update(PATH=SYSTEM_PATH, HOME="/root", LC_ALL="C", DEBIAN_FRONTEND="noninteractive")
     log.forward(lambda text: send(log=text), lambda text: send(say=text))
+    send()  # tells the caller that sudo has no more questions
     try:
         with run_lock(LOCK, log.say), _ON_EXIT:
             serve()
