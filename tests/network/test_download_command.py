@@ -125,6 +125,7 @@ def test_a_terminal_gets_one_bar(install, server, columns, monkeypatch):
             shown += os.read(ours, 4096)
     os.close(ours)
     display = shown.decode().partition("Downloading")[2].partition(FETCHED)[0]
+    display = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", display)
     assert "\n" not in display
-    assert re.search(r"\d+% .* \d+ MB of 40 MB, \d+ [kM]B/s, \d+ s left", display)
+    assert re.search(r"\d+% .*\d+ MB of 40 MB, \d+ [kM]B/s, \d+ s left", display)
     assert max(map(len, display.split("\r"))) < (columns or 80)

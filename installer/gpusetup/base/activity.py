@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -18,79 +17,82 @@ _REMIND_EVERY = 30.0
 _MARGIN = 3  # for the ^C that a terminal echoes
 _SHORTEST_TEXT = 12
 
-_shown: list["Activity"] = []  # the last one has the line
+_running: list["Activity"] = []  # the innermost is the last
 _changing = threading.Lock()
 
 
 class Activity:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, remind_every: float = _REMIND_EVERY) -> None:
         self.text = text
         # How far it has come. The clock's thread asks each time that it draws.
         self.detail: Callable[[], str] = str
         # For the closing line in place of `text`; also said where there is no terminal.
         self.outcome = ""
         self.has_failed = False  # an exception sets it too
-        self.remind_every = _REMIND_EVERY
-        self._started = time.monotonic()
+        self._remind_every, self._after = remind_every, 0.0
+        self._started, self._frames = status_line.clock(), itertools.count()
         self._ended = threading.Event()
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._started
+        return status_line.clock() - self._started
 
     @contextmanager
     def running(self, after: float = 0) -> Iterator[None]:
         """Shows itself `after` so many seconds, and leaves no line."""
+        self._after = after
+        with _changing:
+            _running.append(self)
         try:
             if _can_draw():
-                if not after:
-                    self._draw(0)
-                threading.Thread(target=self._keep_drawing, args=[after], daemon=True).start()
+                self._draw()
+                self._every(_REDRAW_EVERY, self._draw)
             elif not log.is_forwarded():  # the root worker's caller has a clock of its own
-                threading.Thread(target=self._keep_reminding, daemon=True).start()
+                self._every(self._remind_every, self._remind)
             yield
         finally:
             with _changing:
-                self._ended.set()
-                if self in _shown:
-                    _shown.remove(self)
+                if self._has_the_line():
                     status_line.show("")
+                _running.remove(self)
+                self._ended.set()
 
-    def _keep_drawing(self, after: float) -> None:
-        for frame in itertools.count(1):
-            if self._ended.wait(_REDRAW_EVERY):
-                return
-            if self.seconds >= after:
-                self._draw(frame)
+    def _every(self, seconds: float, action: Callable[[], None]) -> None:
+        def repeat() -> None:
+            while not self._ended.wait(seconds):
+                action()
 
-    def _draw(self, frame: int) -> None:
+        threading.Thread(target=repeat, daemon=True).start()
+
+    def _has_the_line(self) -> bool:
+        due = (each for each in reversed(_running) if each.seconds >= each._after)
+        return next(due, None) is self
+
+    def _draw(self) -> None:
+        with _changing:
+            if self._has_the_line():
+                status_line.show(self._line())
+
+    def _line(self) -> str:
         spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if screen.has_unicode() else "-\\|/"
+        mark = coloured(spinner[next(self._frames) % len(spinner)], "cyan")
         detail, clock = self.detail(), f"({_clock_text(self.seconds)})"
         room = screen.columns() - _MARGIN - len(f"-  {clock}")
         detail = f": {detail}" if detail else ""
         text = _cut(_one_line(self.text), max(room - len(detail), _SHORTEST_TEXT))
-        mark = coloured(spinner[frame % len(spinner)], "cyan")
-        with _changing:
-            if self._ended.is_set():
-                return
-            if self not in _shown:
-                _shown.append(self)
-                _shown.sort(key=lambda each: each._started)
-            if _shown[-1] is self:
-                status_line.show(f"{mark} {_cut(text + detail, room)} {coloured(clock, 'dim')}")
+        return f"{mark} {_cut(text + detail, room)} {coloured(clock, 'dim')}"
 
-    def _keep_reminding(self) -> None:
-        while not self._ended.wait(self.remind_every):
-            so_far = ", ".join(filter(None, [self.detail(), f"{_clock_text(self.seconds)} so far"]))
-            with _changing:
-                if not self._ended.is_set():
-                    log.say(f"  {self.text}: {so_far}")
+    def _remind(self) -> None:
+        with _changing:
+            if self._has_the_line() and not status_line.is_hidden:
+                detail = f": {detail}" if (detail := self.detail()) else ""
+                log.say(f"  {self.text}{detail} ({_clock_text(self.seconds)})")
 
 
 @contextmanager
-def activity(text: str) -> Iterator[Activity]:
+def activity(text: str, remind_every: float = _REMIND_EVERY) -> Iterator[Activity]:
     """Work that leaves a line: a tick and the time taken, or a cross. `text` has no full stop."""
-    work = Activity(text)
+    work = Activity(text, remind_every)
     if not (is_drawn := _can_draw()):
         log.say(f"{text} ...")
     try:
@@ -133,7 +135,7 @@ def _closing_line(work: Activity) -> str:
 
 def _clock_text(seconds: float) -> str:
     minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return f"{minutes}:{rest:02}" if minutes else f"{rest} s"
 
 
 def _one_line(text: str) -> str:

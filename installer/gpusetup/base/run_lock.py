@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gpusetup.base import programs
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import Refused
 from gpusetup.base.file_locks import HeldLock, LockHolder, try_lock
 
@@ -15,7 +16,8 @@ PATIENCE = 3.0  # seconds, for a run that is just ending
 @contextmanager
 def run_lock(path: Path, say: Callable[[str], None]) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = _acquire(path, say)
+    with waiting("Waiting for another gpusetup to end"):
+        lock = _acquire(path, say)
     programs.inherited_locks.append(lock.descriptor)
     try:
         yield

@@ -3,7 +3,9 @@
 import locale
 import os
 import sys
+import termios
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -18,10 +20,19 @@ class _StatusLine:
         self._writing = threading.RLock()
         self._text = ""
         self._pauses = 0
+        self._hidden_for = 0.0
+
+    @property
+    def is_hidden(self) -> bool:
+        return self._pauses > 0
+
+    def clock(self) -> float:
+        """In seconds. The time that somebody takes to answer does not count."""
+        return time.monotonic() - self._hidden_for
 
     def show(self, text: str) -> None:
         with self._writing:
-            if not self._pauses and (text or self._text) and _is_in_foreground():
+            if not self.is_hidden and (text or self._text) and _may_draw():
                 self._text = text
                 with suppress(OSError):  # a closed terminal must not stop a rollback
                     sys.stderr.write(f"{_ERASE}{_NO_WRAP}{text}{_WRAP}" if text else _ERASE)
@@ -40,11 +51,13 @@ class _StatusLine:
         with self._writing:
             self.show("")
             self._pauses += 1
+        since = self.clock()
         try:
             yield
         finally:
             with self._writing:
                 self._pauses -= 1
+                self._hidden_for = time.monotonic() - since
 
 
 status_line = _StatusLine()
@@ -75,8 +88,11 @@ def coloured(text: str, colour: str) -> str:
     return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if wants_colour() else text
 
 
-def _is_in_foreground() -> bool:
-    """A job in the background would erase what the user is typing."""
-    with suppress(OSError):
+def _may_draw() -> bool:
+    """Not over a password prompt, such as ssh's, nor over the shell of a job in the background."""
+    with suppress(OSError, termios.error):
+        _, _, _, modes, *_ = termios.tcgetattr(sys.stderr.fileno())
+        if modes & termios.ICANON and not modes & termios.ECHO:
+            return False
         return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
     return True

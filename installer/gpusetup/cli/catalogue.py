@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import BadInput
 from gpusetup.base.folders import tilde
 from gpusetup.base.units import counted, size_text
@@ -67,7 +68,7 @@ def lock(
     driver_version: options.DriverVersion = None,
     arch: options.Arch = None,
 ) -> None:
-    """Write down the exact files of a project, or of a profile of your own."""
+    """Write down the exact files of a project or of your own profile."""
     from gpusetup.catalog.locking import lock_user_profile
     from gpusetup.install.request import Request
     from gpusetup.operations.lock import lock_project, names_project
@@ -82,12 +83,14 @@ def lock(
                 "--profile, --cpu, --gpu and --driver-version are for locking a project.",
                 "A profile's file says all that its lock depends on, but for --arch.",
             )
-        written = lock_user_profile(
-            file, upgrade=upgrade, offline=offline, architecture=target.architecture
-        )
+        with waiting("Resolving versions"):
+            written = lock_user_profile(
+                file, upgrade=upgrade, offline=offline, architecture=target.architecture
+            )
     else:
         request = Request(target, profile=profile, project=file or project, cpu=cpu)
-        written = lock_project(request, upgrade=upgrade, offline=offline)
+        with waiting("Resolving versions"):
+            written = lock_project(request, upgrade=upgrade, offline=offline)
     parts = written.lock.parts.values()
     files = [each for part in parts for each in part.files]
     unlocked = [entry for part in parts for entry in part.unlocked]

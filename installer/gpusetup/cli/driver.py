@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gpusetup.base.activity import waiting
 from gpusetup.cli import options, output
 
 app = typer.Typer()
@@ -44,6 +45,7 @@ def install(
     from gpusetup.host.target import target_for
     from gpusetup.operations.driver import set_up_driver
 
+    @waiting("Looking for the driver's packages")
     def plan(step: DriverStep) -> str:
         return "\n".join([output.bold(step.summary), *(f"  {line}" for line in step.details())])
 
@@ -52,7 +54,8 @@ def install(
     try:
         if not dry_run:
             notes = set_up_driver(step, Terminal(yes), lambda s: typer.echo(plan(s), err=as_json))
-        needed = step.needed
+        with waiting("Looking for the driver's packages"):
+            needed = step.needed
     except LeftToUser as refusal:
         if not as_json:
             raise

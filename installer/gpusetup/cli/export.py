@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import BadInput
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import PlacementOptions, StackOptions, with_option_groups
@@ -59,7 +60,7 @@ def export(
     yes: options.YesAlias = False,
     as_json: options.Json = False,
 ) -> None:
-    """Print a playbook, Dockerfile, cloud-config, modulefile or pip list.
+    """Print a Dockerfile, playbook, cloud-config, module or pip list.
 
     Without --system, it is for --user.
     """
@@ -73,12 +74,13 @@ def export(
     request = chosen.request(options.sources_of(mirror, None, offline), placement, arch=arch)
     if file and (file.is_dir() or not file.exists()):  # else it may well be /dev/stdout
         require_place(file, "FILE")
-    if kind == "requirements":
-        made = export_requirements(request, source)
-    elif kind == "modulefile":
-        made = export_modulefile(request)
-    else:
-        made = export_installer(kind, request, source_for(source))
+    with waiting("Working out the stack"):
+        if kind == "requirements":
+            made = export_requirements(request, source)
+        elif kind == "modulefile":
+            made = export_modulefile(request)
+        else:
+            made = export_installer(kind, request, source_for(source))
     if file:
         file.write_text(made.text, "utf-8")
     for note in [*made.notes, *([f"Wrote {file}."] if file else [])]:

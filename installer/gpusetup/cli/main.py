@@ -12,6 +12,7 @@ from gpusetup import __version__
 from gpusetup.base import privilege
 from gpusetup.base.errors import BadInput, Failure, denied_to_root
 from gpusetup.cli import output
+from gpusetup.cli.overview import GroupedCommands
 
 # Only the module of the given command is imported, which keeps start-up short.
 MODULES = {
@@ -68,6 +69,8 @@ def main() -> NoReturn:
 def build_app(first_argument: list[str]) -> typer.Typer:
     app = typer.Typer(
         help="Takes a Linux machine to a working GPU deep-learning stack, and back.",
+        epilog="`gpusetup COMMAND --help` has each command's options.",
+        cls=GroupedCommands,
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -111,7 +114,7 @@ def _top_level(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
     as_root: Annotated[  # `main` has acted on it already
         bool,
-        typer.Option(_AS_ROOT, help="Become root through sudo, and act for root, not for you."),
+        typer.Option(_AS_ROOT, help="Become root through sudo, and act for root."),
     ] = False,
 ) -> None:
     if version:

@@ -4,12 +4,14 @@ from typing import Annotated
 
 import typer
 
+from gpusetup.base.activity import waiting
 from gpusetup.base.units import size_text
 from gpusetup.cli import options, output
 from gpusetup.cli.terminal import Terminal
 from gpusetup.operations import purge as operation
 from gpusetup.purge.selection import selection_from
 from gpusetup.purge.step import PurgeStep
+from gpusetup.transaction.interrupted import running_process
 
 app = typer.Typer()
 
@@ -45,7 +47,11 @@ def purge(
     if not outcome.changed:
         lines = _lines(outcome.step)
         if outcome.interrupted:
-            lines.append("An interrupted run will be recovered first, which may change this list.")
+            lines.append(
+                f"Another gpusetup is running (process {process}), which may change this list."
+                if (process := running_process())
+                else "An interrupted run will be recovered first, which may change this list."
+            )
         if outcome.step.needed:
             lines.append("This was a dry run: nothing was changed.")
         lines += map(output.printable, outcome.notes)
@@ -60,6 +66,7 @@ def purge(
     output.finish(as_json, data, "\n".join(map(output.printable, [closing, *outcome.notes])))
 
 
+@waiting("Measuring what would go")
 def _data(step: PurgeStep) -> dict[str, object]:
     plan, effects = step.plan, step.effects
     return {
@@ -79,6 +86,7 @@ def _data(step: PurgeStep) -> dict[str, object]:
     }
 
 
+@waiting("Measuring what would go")
 def _lines(step: PurgeStep) -> list[str]:
     from gpusetup.purge.listing import listing
 

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from gpusetup.base import folders, log
+from gpusetup.base.activity import waiting
+from gpusetup.base.screen import status_line
 from gpusetup.base.units import counted
 from gpusetup.cli import options, output
 from gpusetup.cli.wrapping import labelled
@@ -35,12 +37,14 @@ def verify(
     subject = choose_subject(profile, python)
     output.note(f"Verifying {_name(subject)}")
     checks = []
-    for check in prove(subject, on_cpu, time_limit):
-        checks.append(check)
-        if not as_json:
-            line = labelled(f"{check.status:9}{check.id:12} ", check.detail)
-            styled = output.bold(check.status, _COLOURS[check.status])
-            typer.echo(line.replace(check.status, styled, 1))
+    with waiting("Running the checks"):
+        for check in prove(subject, on_cpu, time_limit):
+            checks.append(check)
+            if not as_json:
+                line = labelled(f"{check.status:9}{check.id:12} ", check.detail)
+                styled = output.bold(check.status, _COLOURS[check.status])
+                with status_line.hidden():
+                    typer.echo(line.replace(check.status, styled, 1))
     printed = "\n".join(f"{each.id}:\n{each.output}" for each in checks if each.output.strip())
     logged = log.path() if printed and log.write(printed) else None
     proven = is_proven(checks)

@@ -1,142 +1,97 @@
-"""Progress of downloads and builds: one line on a terminal, plain lines elsewhere."""
+"""Progress of all of a run's downloads together."""
 
-import os
-import sys
 import threading
 import time
 from collections import deque
-from contextlib import suppress
-from typing import TYPE_CHECKING, NoReturn
+from contextlib import ExitStack
 
-from gpusetup.base import log
+from gpusetup.base import screen
+from gpusetup.base.activity import activity
+from gpusetup.base.log import say
 from gpusetup.base.units import counted, size_text
 from gpusetup.model.artifact import Artifact
 
-if TYPE_CHECKING:
-    from tqdm import tqdm
+__all__ = ["Progress", "say"]
 
 # In seconds.
-_TICK = 0.2
-_FIRST_LINE = 2.0
 _LINE_EVERY = 5.0
 _SPEED_OVER = 5.0
-_STATUS_EVERY = 30.0
 
-
-def say(text: str) -> None:
-    """A message that leaves the bar whole."""
-    if not _on_terminal():
-        log.say(text)
-        return
-    from tqdm import tqdm
-
-    with tqdm.external_write_mode(sys.stderr):
-        log.say(text)
+_BESIDE_THE_BAR = 70  # columns
+_WIDEST_BAR = 30
 
 
 class Progress:
-    """Of all downloads at once. It is drawn by the clock, so that a stall shows as one."""
+    """It is drawn by the clock, so that a stall shows as one."""
 
     def __init__(self, artifacts: list[Artifact]) -> None:
         self._sizes = {artifact: artifact.size or 0 for artifact in artifacts}
         self._done: dict[Artifact, int] = {}
+        self._found: dict[Artifact, int] = {}  # on this machine, and so no part of the speed
         self._received = 0
         self._updating = threading.Lock()
-        self._started = time.monotonic()
-        self._samples = deque([(self._started, 0)], maxlen=int(_SPEED_OVER / _TICK))
-        self._bar = _new_bar() if _on_terminal() else None
-        if self._bar is None:
-            total = sum(self._sizes.values())
-            known = "" if all(self._sizes.values()) else "at least "
-            size = f", {known}{size_text(total)}" if total else ""
-            log.say(f"Downloading {counted(len(artifacts), 'file')}{size} ...")
-        self._closing = threading.Event()
-        self._clock = threading.Thread(target=self._keep_drawing, daemon=True)
-        self._clock.start()
+        self._started = self._last_byte = time.monotonic()
+        self._samples = deque([(self._started, 0)])
+        self._files, self._is_drawn = counted(len(artifacts), "file"), screen.is_terminal()
+        size = f", {self._total_text()}" if any(self._sizes.values()) else ""
+        text = "Downloading" if self._is_drawn else f"Downloading {self._files}{size}"
+        self._ending = ExitStack()
+        self._activity = self._ending.enter_context(activity(text, remind_every=_LINE_EVERY))
+        self._activity.text, self._activity.detail = "Downloading", self._detail
 
     def update(self, artifact: Artifact, done: int, size: int | None) -> None:
-        """A file's first report tells what was on disk already, which is no part of the speed."""
+        """A file's first report tells what was on disk already. It may have to begin again."""
         with self._updating:
-            self._received += max(done - self._done.get(artifact, done), 0)
-            self._done[artifact], self._sizes[artifact] = done, max(size or 0, done)
+            if (more := done - self._done.get(artifact, done)) > 0:
+                self._received, self._last_byte = self._received + more, time.monotonic()
+            self._found[artifact] = min(self._found.get(artifact, done), done)
+            self._done[artifact] = done
+            self._sizes[artifact] = max(size or artifact.size or 0, done)
 
     def close(self, finished: bool) -> None:
-        self._closing.set()
-        self._clock.join()
-        if self._bar is not None:
-            self._bar.close()
-        if not finished:
-            return
-        files, seconds = counted(len(self._sizes), "file"), time.monotonic() - self._started
-        if self._received:
-            log.say(
-                f"Downloaded and checked {files}: {size_text(self._received)} "
-                f"in {seconds:.1f} s, {size_text(int(self._received / seconds))}/s."
-            )
-        else:
-            log.say(f"Checked {files} from this machine; none had to be downloaded.")
+        self._activity.has_failed = not finished
+        self._activity.outcome = self._outcome() if finished else ""
+        self._ending.close()
 
-    def _keep_drawing(self) -> None:
-        next_line = self._started + _FIRST_LINE
-        while not self._closing.wait(_TICK):
-            done, total, text = self._measure()
-            if self._bar is not None:
-                self._bar.n, self._bar.total, self._bar.ncols = done, total or 1, _columns()
-                self._bar.set_description_str(text)
-            elif time.monotonic() >= next_line:
-                next_line = time.monotonic() + _LINE_EVERY
-                log.say(f"  {text}")
+    def _outcome(self) -> str:
+        if not self._received:
+            return f"Checked {self._files} from this machine; none had to be downloaded"
+        speed = int(self._received / (self._last_byte - self._started))
+        total, found = sum(self._done.values()), sum(self._found.values())
+        rest = f", of which {size_text(found)} was here already" if found else ""
+        return (
+            f"Downloaded and checked {self._files}: {size_text(total)}{rest}, {size_text(speed)}/s"
+        )
 
-    def _measure(self) -> tuple[int, int, str]:
+    def _total_text(self) -> str:
+        known = "" if all(self._sizes.values()) else "at least "
+        return known + size_text(sum(self._sizes.values()))
+
+    def _detail(self) -> str:
         with self._updating:
             done, total = sum(self._done.values()), sum(self._sizes.values())
-            now, received = time.monotonic(), self._received
-        then, before = self._samples[0]
-        self._samples.append((now, received))
-        amount = f"{size_text(done)} of {size_text(total)}" if total else size_text(done)
-        if not (speed := (received - before) / (now - then)):
-            return done, total, f"{amount}, {'checking' if 0 < total == done else 'waiting'}"
+            is_known, speed = all(self._sizes.values()), self._speed()
+            amount = f"{size_text(done)} of {self._total_text()}" if total else size_text(done)
+        if is_known and self._is_drawn:
+            amount = f"{100 * done // total}% {_bar(done / total)}{amount}"
+        if is_known and done == total:
+            return f"{amount}, finishing"  # checking the last files, and unpacking them
+        if not speed:
+            return f"{amount}, waiting"
         left = (total - done) / speed
-        time_left = f"{left:.0f} s" if left < 120 else f"{left / 60:.0f} min"
-        return done, total, f"{amount}, {size_text(int(speed))}/s, {time_left} left"
+        time_left = f", {left:.0f} s left" if left < 120 else f", {left / 60:.0f} min left"
+        return f"{amount}, {size_text(int(speed))}/s{time_left if is_known else ''}"
+
+    def _speed(self) -> float:
+        now = time.monotonic()
+        while len(self._samples) > 1 and self._samples[1][0] < now - _SPEED_OVER:
+            self._samples.popleft()
+        then, before = self._samples[0]
+        self._samples.append((now, self._received))
+        return (self._received - before) / (now - then)
 
 
-class StatusLine:
-    """For long work: one line that changes on a terminal, and a new one now and then elsewhere."""
-
-    def __init__(self) -> None:
-        self._bar = _new_bar("{desc}") if _on_terminal() else None
-        self._next_line = time.monotonic() + _STATUS_EVERY
-
-    def __enter__(self) -> "StatusLine":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
-
-    def show(self, text: str) -> None:
-        if self._bar is not None:
-            self._bar.ncols = _columns()
-            self._bar.set_description_str(text)
-        elif time.monotonic() >= self._next_line:
-            self._next_line = time.monotonic() + _STATUS_EVERY
-            log.say(f"  {text}")
-
-
-def _on_terminal() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def _columns() -> int:
-    """A container's or a serial terminal may say that it has no columns and no rows."""
-    with suppress(OSError):
-        return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
-    return 79
-
-
-def _new_bar(layout: str = "Downloading {percentage:3.0f}% {bar} {desc}") -> "tqdm[NoReturn]":
-    from tqdm import tqdm
-
-    tqdm.set_lock(threading.RLock())
-    return tqdm(total=1, leave=False, ncols=_columns(), nrows=24, bar_format=layout)
+def _bar(share: float) -> str:
+    width = min(screen.columns() - _BESIDE_THE_BAR, _WIDEST_BAR)
+    full, empty = "█░" if screen.has_unicode() else "#."
+    return f"{(full * int(share * width)).ljust(width, empty)} " if width > 0 else ""

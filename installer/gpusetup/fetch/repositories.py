@@ -2,12 +2,14 @@
 
 import os
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from gpusetup.base.errors import BadInput, Failure, redact
 from gpusetup.base.programs import last_lines, run_program
+from gpusetup.base.screen import status_line
 
 PREFIX = "git+"
 
@@ -54,7 +56,9 @@ class Repository(NamedTuple):
         if settings.is_unchecked(self.url):
             host = urlsplit(self.url).netloc.rpartition("@")[2]
             arguments = ("-c", f"http.https://{host}/.sslVerify=false", *arguments)
-        done = run_program(["git", *arguments], environment=environment, check=False)
+        # ssh may ask on the terminal whether to trust the host.
+        with status_line.hidden() if self.url.startswith("ssh:") else nullcontext():
+            done = run_program(["git", *arguments], environment=environment, check=False)
         if done.returncode != 0:
             raise Failure(
                 redact(f"git cannot check out {self.location}:\n{last_lines(done, 4)}"),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 
 from gpusetup.base import log
+from gpusetup.base.activity import activity, waiting
 from gpusetup.base.units import counted
 from gpusetup.fleet.payload import prepare
 from gpusetup.fleet.playing import Hosts, play
@@ -23,16 +24,17 @@ def run_fleet(
     """`variables` are the role's. With `approve`, every host is looked at before any changes."""
     # What was not asked for is left to the inventory's variables.
     given = {f"gpusetup_{name}": value for name, value in variables.items() if value}
-    given |= {"gpusetup_action": action, "gpusetup_payload": asdict(prepare(action, request))}
+    with waiting("Preparing what the hosts get"):
+        given |= {"gpusetup_action": action, "gpusetup_payload": asdict(prepare(action, request))}
     if dry_run or approve is None:
-        return compared(play(hosts, given, dry_run, _progress(dry_run)))
-    rows = compared(play(hosts, given, True, _progress(True)))
+        return compared(_play(hosts, given, dry_run))
+    rows = compared(_play(hosts, given, True))
     if not (changing := [row.host for row in rows if row.changed]):
         return rows
     approve(rows)
     # A host that was down just now has shown no plan, so the answer does not cover it.
     given["gpusetup_plan_approved"] = True
-    done = play(hosts, given, False, _progress(False), changing)
+    done = _play(hosts, given, False, changing)
     return compared([*(row for row in rows if not row.changed), *done])
 
 
@@ -49,8 +51,9 @@ def approval(
     return approve if action != "doctor" and consent.is_interactive else None
 
 
-def _progress(dry_run: bool) -> Callable[[Row], None]:
-    log.say("Looking at the hosts ..." if dry_run else "Working on the hosts ...")
+def _play(
+    hosts: Hosts, variables: Mapping[str, object], dry_run: bool, only: list[str] | None = None
+) -> list[Row]:
     changed = "has work to do" if dry_run else "changed"
 
     def tell(row: Row) -> None:
@@ -58,4 +61,7 @@ def _progress(dry_run: bool) -> Callable[[Row], None]:
             f"  {row.host}: {'has a problem' if row.problem else changed if row.changed else 'ok'}"
         )
 
-    return tell
+    with activity("Look at the hosts" if dry_run else "Work on the hosts") as shown:
+        rows = play(hosts, variables, dry_run, tell, only)
+        shown.has_failed = any(row.problem for row in rows)
+    return rows

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpusetup.base import files, folders, log
+from gpusetup.base.activity import activity, waiting
 from gpusetup.base.errors import Failure, Refused
 from gpusetup.base.run_lock import run_lock
 from gpusetup.base.units import size_text
@@ -40,16 +41,22 @@ class Made:
 
 def make_bundle(request: Request, path: Path, confirm: Callable[[str], None]) -> Made:
     require_place(path, "stack.tar")
-    choice = choose_installed(request)
+    with waiting("Choosing the stack"):
+        choice = choose_installed(request)
     if request.other_machine:
         require_fit(choice.recipe.profile, request)
     log.say(f"Bundling {choice.recipe.profile.name}: {choice.recipe.scope}, as {choice.why_scope}.")
-    current = as_it_is_now(choice, request.sources)
-    recipe, left_out = without_local_folders(with_contents_named(current.recipe))
-    recipe = with_every_file_locked(recipe, current.changes, request.sources.offline)
-    built, about_builds = built_wheels_of(recipe, current.changes)
+    with waiting("Listing the stack's files"):
+        current = as_it_is_now(choice, request.sources)
+        recipe, left_out = without_local_folders(with_contents_named(current.recipe))
+        recipe = with_every_file_locked(recipe, current.changes, request.sources.offline)
+        built, about_builds = built_wheels_of(recipe, current.changes)
     sources = sources_for(recipe.whole_profile, recipe.lock, request.sources)
-    with run_lock(folders.state() / "lock", log.say), closing(Fetcher(sources)) as fetcher:
+    with (
+        run_lock(folders.state() / "lock", log.say),
+        waiting("Gathering and checking files"),
+        closing(Fetcher(sources)) as fetcher,
+    ):
         made = _gather(Layout(recipe, choice.folder), fetcher, confirm, path)
     with archive.workplace() as work:
         portable = _portable(request.sources, work, request.target.architecture)
@@ -58,7 +65,8 @@ def make_bundle(request: Request, path: Path, confirm: Callable[[str], None]) ->
         )
         extras = {SETUP: work / SETUP, PORTABLE: portable, **built}
         _require_room(path, made.artifacts, sum(file.stat().st_size for file in extras.values()))
-        write_bundle(path, made.recipe, made.artifacts, extras)
+        with activity(f"Write {path.name}"):
+            write_bundle(path, made.recipe, made.artifacts, extras)
     notes = [*current.notes, *left_out, *about_builds, *made.notes]
     return replace(made, notes=notes, built=[wheel.name for wheel in built.values()])
 
@@ -97,7 +105,8 @@ def _fetch(artifacts: list[Artifact], fetcher: Fetcher) -> None:
 
 def _portable(sources: Sources, work: Path, architecture: str) -> Path:
     if sources.bundle and sources.offline:
-        Bundle(sources.bundle).extract(PORTABLE, work / PORTABLE)
+        with waiting(f"Reading {sources.bundle.name}"):
+            Bundle(sources.bundle).extract(PORTABLE, work / PORTABLE)
         return work / PORTABLE
     return archive.portable_archive(replace(sources, bundle=None), architecture)
 

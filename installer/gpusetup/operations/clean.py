@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gpusetup.base import files, folders, privilege
+from gpusetup.base.activity import activity, waiting
 from gpusetup.fetch import built_wheels, cache_contents
 from gpusetup.operations.consent import Consent
 from gpusetup.records.stacks import installed_stacks
@@ -47,10 +48,12 @@ class Clutter:
         halves = (run.system for run in self.runs if run.system)
         return [half.id for half in halves if not os.access(half.held, os.R_OK)]
 
+    @waiting("Measuring what can be freed")
     def size_of(self, folder: Path) -> int:
         return sum(freeable(entry) for entry in self.entries if entry.is_relative_to(folder))
 
 
+@waiting("Looking through the cache and backups")
 def find_clutter(cache_only: bool) -> Clutter:
     entries, spared = cache_contents.cache_contents()
     in_use = _built_wheels_in_use()
@@ -84,11 +87,13 @@ def clean_up(
         if clutter.is_empty:
             return clutter, 0
         if ids := clutter.closed_runs:
-            roots = runner.root_worker.request("not_ours", ids=ids)
+            with waiting("Looking through root's backups"):
+                roots = runner.root_worker.request("not_ours", ids=ids)
             clutter = replace(clutter, not_ours=[*clutter.not_ours, *roots])
         show(clutter)
         consent.require("Go ahead?", removes=True)
-        return clutter, clean(runner, clutter)
+        with activity("Delete the files"):
+            return clutter, clean(runner, clutter)
 
 
 def clean(runner: Runner, clutter: Clutter) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from gpusetup.base.activity import waiting
 from gpusetup.driver.step import DriverStep
 from gpusetup.operations.consent import Consent
 from gpusetup.transaction.interrupted import has_interrupted_run
@@ -15,8 +16,9 @@ def set_up_driver(
     if has_interrupted_run():
         with locked():
             pass  # taking the lock recovers that run
-    if not step.needed:
-        return None
+    with waiting("Looking for the driver's packages"):
+        if not step.needed:
+            return None
     show(step)
     consent.require("Switch?" if step.going else "Install it?", removes=bool(step.going))
     with locked() as runner:

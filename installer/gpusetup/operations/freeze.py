@@ -11,6 +11,7 @@ from urllib.parse import quote
 import tomli_w
 
 from gpusetup.base import files, folders
+from gpusetup.base.activity import waiting
 from gpusetup.base.credentials import without_secrets
 from gpusetup.base.errors import BadInput, Refused
 from gpusetup.base.rendering import render
@@ -50,6 +51,7 @@ class Frozen:
     notes: list[str]
 
 
+@waiting("Reading the stack, and locking its files")
 def freeze(name: str | None, path: Path, offline: bool, confirm: Callable[[str], None]) -> Frozen:
     _require_name(path)
     require_place(path, "lab.toml")

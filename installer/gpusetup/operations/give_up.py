@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from gpusetup.base import privilege
+from gpusetup.base.activity import activity
 from gpusetup.base.errors import Failure
 from gpusetup.install.plan import Plan
 from gpusetup.operations.consent import Dialogue
@@ -52,8 +53,9 @@ def give_up(dialogue: Dialogue) -> Outcome:
         if runs:
             dialogue.approve(plan)
         for run in runs:
-            notes += runner.root_worker.request("give_up", id=run.id) if run.system else []
-            notes += ending.give_up(run.user) if run.user else []
+            with activity(f"Forget {run.title}"):
+                notes += runner.root_worker.request("give_up", id=run.id) if run.system else []
+                notes += ending.give_up(run.user) if run.user else []
     return Outcome(plan, bool(runs) or runner.recovered, notes)
 
 

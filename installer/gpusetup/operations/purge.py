@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from gpusetup.base.activity import waiting
 from gpusetup.operations.consent import Consent
 from gpusetup.purge.selection import Selection
 from gpusetup.purge.step import PurgeStep
@@ -19,7 +20,7 @@ class PurgeOutcome:
 
 
 def preview_purge(selection: Selection, permanent: bool) -> PurgeOutcome:
-    return PurgeOutcome(PurgeStep(selection, permanent), interrupted=has_interrupted_run())
+    return PurgeOutcome(_planned(selection, permanent), interrupted=has_interrupted_run())
 
 
 def purge(
@@ -33,7 +34,7 @@ def purge(
     from gpusetup.transaction.runner import locked
 
     with locked() as runner:
-        step = PurgeStep(selection, permanent) if runner.recovered else preview.step
+        step = _planned(selection, permanent) if runner.recovered else preview.step
         if not step.needed:
             return PurgeOutcome(step, notes=runner.take_notes())
         show(step)
@@ -41,5 +42,13 @@ def purge(
             "Remove all this for good?" if permanent else "Remove all this?", removes=True
         )
         notes = runner.apply([step], {"action": "purge", "undoable": not permanent})
-        size = 0 if permanent else backup_size(runner, step.needs_root)
+        with waiting("Measuring the backup"):
+            size = 0 if permanent else backup_size(runner, step.needs_root)
     return PurgeOutcome(step, changed=True, backup_size=size, notes=notes)
+
+
+def _planned(selection: Selection, permanent: bool) -> PurgeStep:
+    step = PurgeStep(selection, permanent)
+    with waiting("Looking for CUDA and cuDNN"):
+        _ = step.needed
+    return step

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from gpusetup.base import log, privilege
+from gpusetup.base import privilege
+from gpusetup.base.activity import activity
 from gpusetup.diagnose.doctor import Finding, Report, examine
 from gpusetup.diagnose.subject import Subject
 from gpusetup.fetch.sources import Sources
@@ -120,5 +121,9 @@ def _check_gpu(report: Report) -> "list[Check] | None":
         return None
     from gpusetup.diagnose.verify import gpu_checks
 
-    log.say("Computing on the GPU ...")
-    return gpu_checks(facts.python.path, facts.cuda_build.name, facts.environment, _GPU_TIME_LIMIT)
+    with activity("Compute on the GPU") as shown:
+        checks = gpu_checks(
+            facts.python.path, facts.cuda_build.name, facts.environment, _GPU_TIME_LIMIT
+        )
+        shown.has_failed = any(check.status == "failed" for check in checks)
+    return checks

@@ -5,6 +5,7 @@ import pwd
 from pathlib import Path
 
 from gpusetup.base import files, privilege
+from gpusetup.base.activity import activity, waiting
 from gpusetup.base.errors import Failure, Refused
 from gpusetup.catalog.fit import check_fit
 from gpusetup.fetch.sources import Sources
@@ -79,11 +80,12 @@ def undo(sources: Sources, dialogue: Dialogue) -> Outcome:
             return _undo_uninstall(runner, run, sources, dialogue)
         plan = _reversal(run)
         dialogue.approve(plan)
-        if run.system and not run.stuck:
-            runner.root_worker.request("prepare_undo", id=run.id)
-        with sharing(run.stack):
-            mark = "undoing" if run.committed else None
-            notes = runner.finish_run(run.id, run.user, run.system is not None, mark)
+        with activity(plan.headline):
+            if run.system and not run.stuck:
+                runner.root_worker.request("prepare_undo", id=run.id)
+            with sharing(run.stack):
+                mark = "undoing" if run.committed else None
+                notes = runner.finish_run(run.id, run.user, run.system is not None, mark)
         if stacks.default_link().is_symlink() and not stacks.default_link().exists():
             notes += runner.apply([ShellStep(None)], {"action": "use", "undoable": False})
     return Outcome(plan, True, notes)
@@ -94,6 +96,7 @@ def act_as_last_runs_user() -> None:
         privilege.act_as_root()
 
 
+@waiting("Reading the last run")
 def _last_run() -> Run | None:
     runs = [run for run in all_runs() if not run.is_from_elsewhere]
     ended = (run for run in runs if run.stuck or not run.unfinished)
@@ -159,6 +162,7 @@ def _last_run_was_roots() -> bool:
         os.seteuid(user)
 
 
+@waiting("Reading the last run")
 def _reversal(run: Run) -> Plan:
     lines: dict[str, list[str]] = {}
     for half in run.halves:
@@ -173,6 +177,7 @@ def _reversal(run: Run) -> Plan:
     return Plan(stacks.read_stack(run.stack) if run.stack else None, f"Undo {run.title}", steps)
 
 
+@waiting("Reading the last run")
 def _reinstall(run: Run, sources: Sources) -> tuple[Plan, Choice, Request]:
     recipe = run.recipe
     assert run.stack and run.user and recipe, "or else the run has a problem"
@@ -199,8 +204,9 @@ def _undo_uninstall(runner: Runner, run: Run, sources: Sources, dialogue: Dialog
         plan, choice, request = _reinstall(run, sources)
         dialogue.approve(plan)
         notes = carry_out(runner, plan, choice, request, dialogue)
-    if choice.backup:
-        RestoreStep(run.stack, choice.backup).drop_restored(Disposal(run.user.kept))
-    notes += ending.forget(run.user)
+    with waiting("Tidying up"):
+        if choice.backup:
+            RestoreStep(run.stack, choice.backup).drop_restored(Disposal(run.user.kept))
+        notes += ending.forget(run.user)
     notes += [f"warning: {problem.cause}\n{problem.cure}" for problem in plan.problems]
     return Outcome(plan, True, [*plan.notes, *notes])

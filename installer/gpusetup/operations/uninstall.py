@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from gpusetup.base import files, folders, privilege
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import Refused
 from gpusetup.base.units import listed
 from gpusetup.catalog import names
@@ -30,6 +31,7 @@ from gpusetup.transaction.step import Step
 from gpusetup.transaction.stored_journal import SYSTEM_JOURNALS
 
 
+@waiting("Looking at the stack")
 def plan_uninstall(text: str | None, prefix: Path | None) -> Plan:
     stack = _stack_named(text, prefix)
     steps: list[Step] = []
@@ -109,6 +111,7 @@ def _finish_interrupted(text: str | None) -> Outcome | None:
     return None
 
 
+@waiting("Preparing")
 def _make_room(runner: Runner, plan: Plan, folder: Path) -> list[str]:
     was_full = make_room(folders.state(), [folder / tree for tree in stacks.TREES])
     if any(step.needs_root for step in plan.pending):

@@ -23,6 +23,7 @@ from typing import IO
 
 from gpusetup import __version__
 from gpusetup.base import files, folders, log
+from gpusetup.base.activity import activity, waiting
 from gpusetup.base.errors import Failure
 from gpusetup.base.rendering import render
 from gpusetup.base.run_lock import run_lock
@@ -54,14 +55,19 @@ def portable_archive(sources: Sources, architecture: str = X86_64) -> Path:
     archive = _store() / f"gpusetup-{key}.tar.gz"
     if archive.exists():
         return archive
-    with run_lock(folders.state() / "lock", log.say), workplace() as work:
+    with (
+        run_lock(folders.state() / "lock", log.say),
+        waiting("Packing gpusetup itself"),
+        workplace() as work,
+    ):
         python, tools = (_store() / f"{member}-{runtime_key}.gz" for member in ("python", "tools"))
         if python.exists() and tools.exists():
             with tarfile.open(python) as packed:
                 packed.extraction_filter = getattr(tarfile, "data_filter", None)
                 packed.extractall(work / "tree")
         else:
-            _build_runtime(work, python, tools, sources, architecture)
+            with activity("Build a gpusetup with a Python of its own, which happens once"):
+                _build_runtime(work, python, tools, sources, architecture)
         compiler = runtime.python_to_compile_with(architecture, work, sources)
         with (work / "whole").open("wb") as whole:
             _append(python, whole)
@@ -120,7 +126,6 @@ def _code() -> dict[str, Path]:
 def _build_runtime(
     work: Path, python: Path, tools: Path, sources: Sources, architecture: str
 ) -> None:
-    log.say("Building a gpusetup with a Python of its own. This happens once ...")
     tree = work / "tree"
     try:
         runtime.build(tree / _PREFIX, work, sources, architecture)

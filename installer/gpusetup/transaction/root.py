@@ -72,7 +72,7 @@ class RootWorker:
             assert self._worker.stdout is not None
             select.select([self._worker.stdout], [], [])
         try:
-            with waiting("Waiting for root's lock"):
+            with waiting("Waiting for another gpusetup to end"):
                 self._reply()
         except EOFError:
             return self._worker.wait()

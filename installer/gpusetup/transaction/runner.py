@@ -5,13 +5,18 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 from gpusetup.base import folders, log
+from gpusetup.base.activity import activity, waiting
 from gpusetup.base.errors import Failure
 from gpusetup.base.run_lock import run_lock
+from gpusetup.base.units import counted
+from gpusetup.fetch import unpacking
 from gpusetup.fetch.fetcher import Fetcher
 from gpusetup.fetch.sources import Sources
+from gpusetup.model.artifact import Artifact
 from gpusetup.transaction import space
 from gpusetup.transaction.ending import WAY_OUT
 from gpusetup.transaction.history import Run, all_runs
@@ -50,18 +55,19 @@ class Runner:
         confirm: Callable[[str], None] = lambda question: None,
     ) -> list[str]:
         """Applies the steps that are needed, and returns their notes."""
-        steps = [step for step in steps if step.needed]
-        with closing(Fetcher(sources or Sources(), keep_archives=False)) as fetcher:
-            space.require_room(steps, fetcher.expected_size)
-            if any(step.needs_root for step in steps):
-                self.root_worker.start()
-            for step in steps:
-                step.prepare(fetcher, confirm)
-            artifacts = [artifact for step in steps for artifact in step.artifacts()]
-            if artifacts or fetcher.sources.bundle:
-                fetcher.fetch(artifacts)
-                space.require_room(steps, fetcher.expected_size, fetched=True)
-            with self._all_or_nothing(about) as journal:
+        with _fetching(sources or Sources()) as fetcher:
+            with waiting("Preparing"):
+                steps = [step for step in steps if step.needed]
+                space.require_room(steps, fetcher.expected_size)
+                if any(step.needs_root for step in steps):
+                    self.root_worker.start()
+                for step in steps:
+                    step.prepare(fetcher, confirm)
+                artifacts = [artifact for step in steps for artifact in step.artifacts()]
+                if artifacts or fetcher.sources.bundle:
+                    _fetch(artifacts, fetcher)
+                    space.require_room(steps, fetcher.expected_size, fetched=True)
+            with waiting("Keeping the journal"), self._all_or_nothing(about) as journal:
                 work = Work(journal, self.root_worker, fetcher)
                 try:
                     for step in steps:
@@ -107,20 +113,30 @@ class Runner:
         if obstacle := run.obstacle:
             self.failures[run.id] = Failure(f"Cannot finish {run.title}: {obstacle}.", WAY_OUT)
             return
+        if not run.is_mine:
+            # Only root's lock tells whether another user's run is still going on.
+            try:
+                self.root_worker.start()
+            except Failure as failure:
+                self.failures[run.id] = failure
+                return
+            if not (run.system and run.system.folder.exists() and run.unfinished):
+                return
         about, action = run.about, run.about.get("action", "run")
         if run.undoing:
-            mark, doing = "undoing", f"Finishing the interrupted undo of the last {action}."
+            mark, doing = "undoing", f"Finishing the interrupted undo of the last {action}"
         elif run.committed:
-            mark, doing = "committed", f"Finishing an interrupted {action}."
+            mark, doing = "committed", f"Finishing an interrupted {action}"
         else:
-            mark, doing = None, f"Rolling back an interrupted {action}."
-        log.say(doing)
+            mark, doing = None, f"Rolling back an interrupted {action}"
         try:
-            self._notes += self.finish_run(run.id, run.user, bool(run.system), mark, run.is_mine)
+            with activity(doing):
+                notes = self.finish_run(run.id, run.user, bool(run.system), mark, run.is_mine)
         except (Failure, OSError) as error:
             hint = error.hint if isinstance(error, Failure) else WAY_OUT
             self.failures[run.id] = Failure(str(error), hint)
         else:
+            self._notes += notes
             self.recovered_runs.append(about)
 
     @contextmanager
@@ -143,25 +159,28 @@ class Runner:
             if not (journal.committed or roots.committed):
                 self._roll_back(journal, error)
                 raise
-        self._notes += self.finish_run(id, journal, self.root_worker.used, "committed")
+        with waiting("Tidying up"):
+            self._notes += self.finish_run(id, journal, self.root_worker.used, "committed")
 
     def _roll_back(self, journal: Journal, error: BaseException) -> None:
-        log.say("Stopping, and rolling back what was changed.")
         begun = journal if journal.folder.exists() else None
         try:
-            self._notes += self.finish_run(journal.id, begun, self.root_worker.used, None)
+            with activity("Stopping, and rolling back what was changed") as rolling_back:
+                self._notes += self.finish_run(journal.id, begun, self.root_worker.used, None)
+                rolling_back.outcome = "Rolled back. Everything is as it was"
         except Failure as second:
             first = str(error) or "Interrupted."
             raise Failure(f"{first}\n{second.message}", second.hint) from error
-        log.say("Everything is as it was.")
 
     def _apply(self, step: Step, work: Work) -> None:
         if step.needs_root and self._recover_others():
             raise Failure("Another user's interrupted run was recovered first.", "Run this again.")
         started = time.monotonic()
         work.journal.step = self.root_worker.run["step"] = step.id
-        log.say(f"{step.summary} ...")
-        step.apply(work)
+        with activity(step.summary) as shown:
+            if work.fetcher.is_unpacking:
+                shown.detail = partial(_left_to_unpack, step.artifacts(), work.fetcher)
+            step.apply(work)
         log.write(f"Step {step.id} took {time.monotonic() - started:.2f} s.")
 
     def _recover_others(self) -> bool:
@@ -192,6 +211,29 @@ def locked(warn: bool = True) -> Iterator[Runner]:
         finally:
             for note in runner.take_notes():
                 log.say(note)
+
+
+@contextmanager
+def _fetching(sources: Sources) -> Iterator[Fetcher]:
+    fetcher = Fetcher(sources, keep_archives=False)
+    try:
+        yield fetcher
+    finally:
+        with waiting("Stopping downloads and unpacking"):
+            fetcher.close()
+
+
+def _fetch(artifacts: list[Artifact], fetcher: Fetcher) -> None:
+    """Downloads show a line of their own."""
+    bundle = fetcher.sources.bundle
+    with activity(f"Read {bundle.name}") if bundle else waiting("Checking the cache") as shown:
+        shown.detail = partial(_left_to_unpack, artifacts, fetcher)
+        fetcher.fetch(artifacts)
+
+
+def _left_to_unpack(artifacts: list[Artifact], fetcher: Fetcher) -> str:
+    left = {each for each in artifacts if unpacking.unpacks(each) and not fetcher.is_ready(each)}
+    return f"{counted(len(left), 'file')} to unpack" if left else ""
 
 
 def _warn(failure: Failure) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from gpusetup.base.activity import waiting
 from gpusetup.diagnose.doctor import (
     compiled,
     compilers,
@@ -40,6 +41,7 @@ class Report:
         return {"facts": self.facts.to_json(), "findings": [e.to_json() for e in self.findings]}
 
 
+@waiting("Looking at the machine and its Python")
 def examine(
     subject: Subject,
     always_import: bool = False,

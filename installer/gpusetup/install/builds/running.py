@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import threading
-import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,9 +13,9 @@ from pathlib import Path
 from typing import IO
 
 from gpusetup.base import log
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import redact
 from gpusetup.base.programs import Command, command_text, inherited_locks
-from gpusetup.fetch.progress import StatusLine
 from gpusetup.install.problem import BuildFailed
 
 _NINJA = re.compile(r"\s*\[(\d+)/(\d+)\] ")
@@ -65,11 +64,9 @@ class LoggedBuild:
             raise BuildFailed(list(self._errors or self._last), self.log)
 
     def _wait(self, child: "subprocess.Popen[str]") -> None:
-        started = time.monotonic()
-        with StatusLine() as line:
+        with waiting(f"Building {self._package}") as shown:
+            shown.detail = lambda: self._progress
             while child.poll() is None:
-                minutes, seconds = divmod(int(time.monotonic() - started), 60)
-                line.show(f"Building {self._package}: {self._progress}{minutes}:{seconds:02}")
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(0.5)
 
@@ -79,11 +76,11 @@ class LoggedBuild:
                 with suppress(OSError, ValueError):  # the build must not hang on a full disk
                     file.write(line)
                 if counted := _NINJA.match(line):
-                    self._progress = f"{counted[1]} of {counted[2]} files, "
+                    self._progress = f"{counted[1]} of {counted[2]} files"
                 elif counted := _MAKE.match(line):
-                    self._progress = f"{counted[1]}%, "
+                    self._progress = f"{counted[1]}%"
                 elif _COMPILE_COMMAND.match(line) and "files" not in self._progress:
-                    self._progress = f"file {next(self._files)}, "
+                    self._progress = f"file {next(self._files)}"
                 elif _COMPILER_ERROR.search(line) and len(self._errors) < _SHOWN:
                     self._errors[line] = None
                 if line.strip():

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from gpusetup.base import folders, log
+from gpusetup.base.activity import waiting
 from gpusetup.base.units import counted
 from gpusetup.diagnose.doctor import Finding, Report
 from gpusetup.diagnose.doctor.finding import Remedy, why_not_changed
@@ -25,6 +26,7 @@ class RepairPlan:
     proof: RepairProofStep | None = None
 
 
+@waiting("Planning the repair")
 def plan_repair(report: Report, look_again: Callable[[], Report]) -> RepairPlan:
     python = report.facts.python
     cured = [each for each in report.findings if each.remedy and not each.remedy.repair_stack]
@@ -62,13 +64,13 @@ def _plan_environment(
         planned.cured = [each for each in planned.cured if not each.package]
 
 
+@waiting("Looking for the fewest changes")
 def _solve(planned: RepairPlan, report: Report) -> PackageChanges:
     """Where not all remedies can be had together, the worst findings go first."""
     remedies = (each.remedy for each in planned.cured if each.remedy)
     wanted = list(dict.fromkeys(e for e in remedies if e.needs or e.reinstall or e.remove))
     if not wanted:
         return PackageChanges()
-    log.say("Looking for the fewest changes ...")
     taken: list[Remedy] = []
     changes = PackageChanges()
     for attempt in (wanted, *([each] for each in wanted if len(wanted) > 1)):
