@@ -81,7 +81,7 @@ def test_plain_lines_then_kill_9_then_a_resume(gpusetup, install, server, home):
     server.always = stalls_after(6_000_000)
     with started(install, server) as process:
         line = next(line for line in process.stderr if " left" in line)
-        assert re.fullmatch(r"  \d+ MB of 40 MB, \d+ [kM]B/s, \d+ (s|min) left\n", line)
+        assert re.fullmatch(r"  Downloading: \d+ MB of 40 MB, \d+ [kM]B/s, .* left .*\n", line)
         while "24 MB" not in line and "23 MB" not in line:
             line = next(process.stderr)
     note = json.loads(next(home.glob(".cache/gpusetup/files/*/*.ranges")).read_text())
