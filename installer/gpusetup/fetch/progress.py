@@ -58,10 +58,9 @@ class Progress:
             return f"Checked {self._files} from this machine; none had to be downloaded"
         speed = int(self._received / (self._last_byte - self._started))
         total, found = sum(self._done.values()), sum(self._found.values())
-        rest = f", of which {size_text(found)} was here already" if found else ""
-        return (
-            f"Downloaded and checked {self._files}: {size_text(total)}{rest}, {size_text(speed)}/s"
-        )
+        size = size_text(total)
+        size = f"{size_text(total - found)} of {size} (the rest was here)" if found else size
+        return f"Downloaded and checked {self._files}: {size}, {size_text(speed)}/s"
 
     def _total_text(self) -> str:
         known = "" if all(self._sizes.values()) else "at least "
