@@ -7,8 +7,8 @@ from support.command import Gpusetup, run
 from support.debs import Deb
 
 SYSTEM = ("--profile", "/srv/old.toml", "--system")
-NEW_HOOK = ["link", "proof"]  # all that an install has to do for such a stack: no part is rebuilt
-WITH_PYTHON = ["origins", *NEW_HOOK]
+NEW_FORMS = ["link", "shell", "proof"]  # all that an install has to do: no part is rebuilt
+WITH_PYTHON = ["origins", *NEW_FORMS]
 
 
 @pytest.fixture
@@ -43,6 +43,17 @@ def test_a_users_stack_is_brought_up_to_date(released, gpusetup, cached, tiny):
     assert work_in(gpusetup.json("plan", "--profile", tiny)) == WITH_PYTHON
 
 
+def test_its_install_is_undone_after_its_block_was_rewritten(
+    released, gpusetup, cached, tiny, home
+):
+    (home / ".bashrc").write_text("alias l=ls")
+    released("install", "--profile", tiny)
+    assert "Backed up" not in gpusetup("use", "tiny").stdout
+    assert 'export PATH="$HOME/' in (home / ".bashrc").read_text()
+    gpusetup("undo", "--yes")
+    assert (home / ".bashrc").read_text() == "alias l=ls" and not (home / ".profile").exists()
+
+
 def test_a_system_stack_that_purged_an_older_toolkit(released_executable, machine):
     debs.runfile_toolkit(machine, "9.0.176")
     before = machine.state()
@@ -51,7 +62,7 @@ def test_a_system_stack_that_purged_an_older_toolkit(released_executable, machin
 
     [stack] = machine.alice.json("list")["stacks"]
     assert (stack["scope"], stack["versions"]["cuda"]) == ("system", "10.1.243")
-    assert work_in(machine.alice.json("plan", *SYSTEM)) == NEW_HOOK
+    assert work_in(machine.alice.json("plan", *SYSTEM)) == NEW_FORMS
     # It kept no record of what the runfile wrote outside the toolkit.
     assert "etc/ld.so.conf.d/cuda-10-1.conf" in machine.alice("undo", "--yes").stdout
     assert machine.sh("find /home/alice/.local/state -path '*/kept/*' -type f") == ""

@@ -1,14 +1,21 @@
 """The rc editor on any content, with seeded random files."""
 
 import random
+from pathlib import Path
 
 import pytest
 
 from gpusetup.install.shell import block
+from gpusetup.install.shell.settings import ShellSettings
 
 PIECES = [b"\n", b"\n", b"\r\n", b"\r", b"\\", b"\\\n", b" ", b"\0", b"\xff\xfe", b"\xef\xbb\xbf"]
 PIECES += [b"export PATH=$PATH:/x", b"caf\xe9", b"# ", b"[", b"]", block.BEGIN, b"+file", b"\x85"]
 BODY = b"export A=1\n"
+SAMPLES = Path(__file__).parents[1] / "fixtures/rc-blocks"
+BEFORE = {"user.sh": b"alias l=ls", "system.sh": b"alias l=ls\n"}  # gpusetup made the other files
+each_sample = pytest.mark.parametrize(
+    "sample", sorted(SAMPLES.glob("*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 
 
 def contents(seed):
@@ -60,3 +67,41 @@ def test_a_block_that_lost_its_end_swallows_nothing():
 def test_an_editor_turned_the_file_to_crlf():
     converted = block.with_block(b"x\n", BODY, "a").replace(b"\n", b"\r\n")
     assert block.without_block(converted) == b"x\r\n"
+
+
+@each_sample
+def test_a_stored_block_is_replaced_and_removed(sample):
+    content, before = sample.read_bytes(), BEFORE.get(sample.name)
+    assert not block.may_be_edited(content)
+    assert not block.may_be_edited(content.replace(b"\n", b"\r\n"))
+    assert block.without_block(content) == before
+    assert block.with_block(content, BODY, "a") == block.with_block(before, BODY, "a")
+    assert block.with_earlier_block(before, block.block_in(content)) == content
+
+
+@each_sample
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"tf23/env", b"mine/env"),
+        (b"tf23/env", b"'tf23/env"),
+        (block.END, b"export MINE=1\n" + block.END),
+        (block.END, b"set -gx MINE '1'\n" + block.END),
+        (b"active environment", b"environment"),
+        (b"]\n", b"] mine\n"),
+    ],
+)
+def test_an_edit_of_a_stored_block_is_noticed(sample, old, new):
+    edited = sample.read_bytes().replace(old, new)
+    assert block.may_be_edited(edited)
+    assert block.may_be_edited(block.with_earlier_block(b"x\n", block.block_in(edited)))
+
+
+@pytest.mark.parametrize("form", ["1", "1-with-checksum"])
+def test_a_rewritten_block_is_known_by_what_it_sets(form):
+    earlier = (SAMPLES / form / "user.sh").read_bytes()
+    for name in ("tf23", "other"):
+        programs = (f"/home/alice/.local/share/gpusetup/stacks/{name}/env/bin",)
+        settings = ShellSettings("sh", programs, (), {}, everyone=False)
+        now = block.with_block(earlier, settings.lines(), settings.digest())
+        assert block.is_same_or_rewritten(earlier, now) == (name == "tf23")

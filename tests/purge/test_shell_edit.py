@@ -2,6 +2,7 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -156,3 +157,12 @@ def test_undo_beside_the_users_later_lines_loses_neither():
         merged = _merged(before, after, b"".join(later))
         assert merged.count(b"mine\n") == 1 and merged.replace(b"mine\n", b"") == before
         assert _merged(before, after, merged) == merged
+
+
+@pytest.mark.parametrize("form", ["1", "2"])
+def test_gpusetups_block_stays_and_keeps_no_other_line(form):
+    sample = Path(__file__).parents[1] / "fixtures/rc-blocks" / form / "system.sh"
+    ours = sample.read_text().replace("cuda-10.1", "cuda-11.4")
+    theirs = f"{HOME}export PATH=$CUDA_HOME/bin:$PATH\n{GUIDE}"
+    assert edit(theirs + ours) == edit(ours + theirs) == ours
+    assert mentions(ours, gone) == []

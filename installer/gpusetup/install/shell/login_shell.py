@@ -1,14 +1,18 @@
 """The user's shell, and what to tell them to type in it."""
 
 import os
+import re
 from dataclasses import dataclass
 
+# These have no start-up file of their own that gets the block.
+_PROFILE_SHELLS = ("sh", "dash", "ash", "ksh", "mksh", "lksh", "oksh", "pdksh", "posh")
 _DIALECTS = {
-    **dict.fromkeys(("bash", "zsh", "sh", "dash", "ash", "ksh", "ksh93", "mksh"), "sh"),
+    **dict.fromkeys(("bash", "zsh", *_PROFILE_SHELLS), "sh"),
     **dict.fromkeys(("", "nologin", "false"), "sh"),  # nobody logs in: a script or a service
     **dict.fromkeys(("csh", "tcsh", "bsd-csh"), "csh"),
     "fish": "fish",
 }
+_VERSION_OR_BUILD = re.compile(r"(?<=sh)([-.]?\d.*|[-.]static)$")
 
 
 @dataclass(frozen=True)
@@ -16,8 +20,13 @@ class LoginShell:
     name: str
 
     @property
+    def family(self) -> str:
+        """The name without its version or build, as in ksh93, zsh-5.9 and bash-static."""
+        return _VERSION_OR_BUILD.sub("", self.name)
+
+    @property
     def dialect(self) -> str | None:
-        return _DIALECTS.get(self.name)
+        return _DIALECTS.get(self.family)
 
     @property
     def reads_our_block(self) -> bool:
@@ -25,9 +34,7 @@ class LoginShell:
 
     @property
     def reads_only_profile(self) -> bool:
-        return (
-            self.name.endswith("sh") and self.dialect == "sh" and self.name not in ("bash", "zsh")
-        )
+        return self.family in _PROFILE_SHELLS
 
     def activation(self, stack: str) -> str:
         """What has the shell at hand use a stack."""

@@ -60,14 +60,14 @@ class RcFile:
 
 
 def users_rc_files() -> list[RcFile]:
-    home, shell = folders.home(), login_shell().name
+    home, shell = folders.home(), login_shell().family
     zshrc = Path(os.environ.get("ZDOTDIR") or home, ".zshrc")
     fish = folders.xdg("XDG_CONFIG_HOME", ".config") / "fish"
     logins = [home / name for name in _LOGIN_FILES]
     login = next(filter(os.path.exists, logins), logins[-1])
     found = [
         RcFile(home / ".bashrc", "sh", True),
-        *(RcFile(path, "sh", path == login and _login_needs_block(login)) for path in logins),
+        *(RcFile(path, "sh", _login_needs_block(path, path == login)) for path in logins),
         RcFile(zshrc, "sh", shell == "zsh" or zshrc.exists()),
         RcFile(fish / "conf.d/gpusetup.fish", "fish", shell == "fish" or fish.is_dir()),
     ]
@@ -87,11 +87,14 @@ def everyones_rc_files() -> list[RcFile]:
     ]
 
 
-def _login_needs_block(login: Path) -> bool:
+def _login_needs_block(login: Path, bash_reads_it: bool) -> bool:
     """A login shell may skip ~/.bashrc, or put the user's own pip first after reading it."""
+    if login.name == ".profile" and login_shell().reads_only_profile:
+        return True
     own = (folders.home() / d / name for d in (".local/bin", "bin") for name in ("python", "pip"))
-    skips_bashrc = login_shell().reads_only_profile or b".bashrc" not in (_read(login) or b"")
-    return skips_bashrc or any(map(os.path.exists, own))
+    return bash_reads_it and (
+        b".bashrc" not in (_read(login) or b"") or any(map(os.path.exists, own))
+    )
 
 
 def _read(path: Path) -> bytes | None:
@@ -151,7 +154,7 @@ class BlockChanged(Change):
             return
         if now == after or (reverting.committed_at is None and _is_torn(now, before, after)):
             _write(path, before)
-        elif block.block_in(now) == block.block_in(after):
+        elif block.is_same_or_rewritten(after, now):
             if block.may_be_edited(now):
                 reverting.disposal.keep_copy(path)
             _write(path, block.with_earlier_block(now, block.block_in(before)))

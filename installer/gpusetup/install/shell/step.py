@@ -1,14 +1,14 @@
 """Makes a stack the default, or none."""
 
-import os
 from functools import cached_property
 from typing import Literal
 
 from gpusetup.base import files, folders
-from gpusetup.base.rendering import TEMPLATES, render
+from gpusetup.base.units import listed
 from gpusetup.install.shell import block
 from gpusetup.install.shell.login_shell import login_shell
 from gpusetup.install.shell.rc_file import RcFile, everyones_rc_files, users_rc_files
+from gpusetup.install.shell.settings import ShellSettings
 from gpusetup.records import stacks
 from gpusetup.records.stacks import Stack
 from gpusetup.transaction.step import DONE, Status, Step, Work
@@ -22,6 +22,7 @@ class ShellStep(Step):
         self._stack, self._edit, self._everyone = stack, edit, everyone
         self._link = stacks.everyones_default_link() if everyone else stacks.default_link()
         self._target = str(stack.folder) if stack else None
+        self._was_default = files.link_target(self._link) == self._target
         self.notes: list[str] = []  # of the run, where this step is all of it
 
     @property
@@ -29,6 +30,10 @@ class ShellStep(Step):
         whose = "everyone's" if self._everyone else "the"
         if self._stack is None:
             return f"Unset {whose} default stack"
+        changing = [rc for rc in self._outdated if rc.writable] if self._was_default else []
+        if changing:
+            where = listed([folders.tilde(rc.path) for rc in changing])
+            return f"Bring gpusetup's block up to date in {where}"
         where = "in new shells" if self._edit else "for `gpusetup run`, with no rc file changed"
         if self._edit and self._other_shell:
             where = f"for gpusetup and bash, but not for {self._other_shell}"
@@ -97,32 +102,21 @@ class ShellStep(Step):
                 outdated = has_block
             else:
                 outdated = (rc.wanted or has_block) and not block.is_current(
-                    content, self._inputs(rc)
+                    content, self._settings(rc).digest()
                 )
             if outdated:
                 found.append(rc)
         return found
 
-    def _inputs(self, rc: RcFile) -> str:
-        """What a block is made from, which tells whether it is current without rendering it."""
-        template = (TEMPLATES / f"rc.{rc.dialect}.j2").read_text()
-        return files.digest_of(template, self._values())
-
-    def _values(self) -> dict[str, object]:
+    def _settings(self, rc: RcFile) -> ShellSettings:
         assert self._stack is not None
-        stack = self._stack
-        return {
-            "programs": stack.path_entries,
-            "libraries": stack.library_entries,
-            "variables": stack.variables,
-            "everyone": self._everyone,
-        }
+        return ShellSettings.for_stack(self._stack, rc.dialect, self._everyone)
 
     def _new_content(self, rc: RcFile) -> bytes | None:
         if self._stack is None:
             return block.without_block(rc.read())
-        body = os.fsencode(render(f"rc.{rc.dialect}", **self._values()))
-        return block.with_block(rc.read(), body, self._inputs(rc))
+        settings = self._settings(rc)
+        return block.with_block(rc.read(), settings.lines(), settings.digest())
 
 
 class OtherDefaultStep(Step):
