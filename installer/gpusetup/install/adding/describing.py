@@ -6,7 +6,8 @@ That runs its own code, as in pip, and with the stack's framework, which a setup
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpusetup.base import folders, log
+from gpusetup.base import folders
+from gpusetup.base.activity import activity
 from gpusetup.base.errors import BadInput, Failure, redact
 from gpusetup.base.units import listed
 from gpusetup.catalog.requirement import applies, parse
@@ -37,9 +38,8 @@ def describe(typed: TypedSource, stack: Stack, recipe: Recipe, sources: Sources)
     is_remote = typed.location.startswith(PREFIX)
     path = SourceFolder.named(typed.location).path
     shown = redact(typed.location) if is_remote else folders.tilde(path)
-    log.say(f"Reading {shown} ...")
     try:
-        with workplace() as scratch:
+        with activity(f"Read {shown}"), workplace() as scratch:
             folder, location = source_folder(typed.location, scratch, sources.offline)
             if not (is_remote or folder.editable):
                 location += DIGEST_MARK + digest_of_source(path)

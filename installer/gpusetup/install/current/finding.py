@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from gpusetup.base import log
+from gpusetup.base.activity import activity
 from gpusetup.base.errors import BadInput, Unreachable
 from gpusetup.base.units import counted, listed
 from gpusetup.fetch.direct_url import path_in
@@ -33,7 +33,6 @@ def find_again(packages: list[EnvPackage], sources: Sources) -> FoundAgain:
     found = FoundAgain()
     if not packages:
         return found
-    log.say(f"Looking for the files of {counted(len(packages), 'package')} from pip ...")
     search, pool = IndexSearch(sources), ThreadPoolExecutor(_AT_ONCE)
 
     def find(package: EnvPackage) -> LockedFile | DirectSource | str:
@@ -48,7 +47,8 @@ def find_again(packages: list[EnvPackage], sources: Sources) -> FoundAgain:
             raise Unreachable(f"Could not look for {package}. {error.message}", hint) from None
 
     try:
-        answers = list(pool.map(find, packages))
+        with activity(f"Look for the files of {counted(len(packages), 'package')} from pip"):
+            answers = list(pool.map(find, packages))
     finally:
         search.stop.set()
         pool.shutdown(cancel_futures=True)
