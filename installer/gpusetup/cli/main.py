@@ -4,12 +4,14 @@ import errno
 import importlib
 import os
 import sys
+from contextlib import nullcontext
 from typing import Annotated, NoReturn
 
 import typer
 
 from gpusetup import __version__
 from gpusetup.base import privilege
+from gpusetup.base.activity import waiting
 from gpusetup.base.errors import BadInput, Failure, denied_to_root
 from gpusetup.cli import output
 from gpusetup.cli.overview import GroupedCommands
@@ -51,7 +53,10 @@ def main() -> NoReturn:
         # These use the caller's files as given.
         if as_root or arguments[:1] not in (["explain"], ["fleet"]):
             _choose_user(before_sudo.removeprefix(_BEFORE_SUDO), as_root)
-        status = build_app((arguments or typed)[:1])(arguments, "gpusetup", standalone_mode=False)
+        # Imports take seconds on a busy machine. A shell that is completing has the line itself.
+        with nullcontext() if _COMPLETING in os.environ else waiting("Starting"):
+            app = build_app((arguments or typed)[:1])
+        status = app(arguments, "gpusetup", standalone_mode=False)
         if status == _CTRL_C:
             raise KeyboardInterrupt
     except Failure as failure:

@@ -80,7 +80,7 @@ def undo(sources: Sources, dialogue: Dialogue) -> Outcome:
             return _undo_uninstall(runner, run, sources, dialogue)
         plan = _reversal(run)
         dialogue.approve(plan)
-        with activity(plan.headline):
+        with activity(f"Undo the {run.about.get('action', 'run')}"):
             if run.system and not run.stuck:
                 runner.root_worker.request("prepare_undo", id=run.id)
             with sharing(run.stack):

@@ -67,7 +67,7 @@ class Runner:
                 if artifacts or fetcher.sources.bundle:
                     _fetch(artifacts, fetcher)
                     space.require_room(steps, fetcher.expected_size, fetched=True)
-            with waiting("Keeping the journal"), self._all_or_nothing(about) as journal:
+            with self._all_or_nothing(about) as journal:
                 work = Work(journal, self.root_worker, fetcher)
                 try:
                     for step in steps:
@@ -148,8 +148,10 @@ class Runner:
         self.root_worker.run, self.root_worker.used = {"id": id, "about": _for_root(about)}, False
         roots = Journal(SYSTEM_JOURNALS / id)
         try:
-            yield (journal := Journal.begin(journal.folder, about))
-            with _signals(signal.SIG_IGN):
+            with waiting("Writing the journal"):
+                journal = Journal.begin(journal.folder, about)
+            yield journal
+            with _signals(signal.SIG_IGN), waiting("Writing the journal"):
                 if self.root_worker.used:
                     journal.mark("system")
                     self.root_worker.request("commit", id=id)
