@@ -30,6 +30,7 @@ import settings
 from running import Stop, require, run, say, tilde
 
 _OWN_OPTIONS = ("--no-stack", "--fleet")
+_DEFAULT_SCOPE = ["--user", "--scope-set-by=install.sh"]
 
 
 def main(options: list[str]) -> int:
@@ -42,7 +43,7 @@ def main(options: list[str]) -> int:
         raise Stop(f"--no-stack and {unused[0]} exclude each other.", 2)
     caller = _act_for_caller_of_sudo()
     link = Path.home() / ".local/bin/gpusetup"
-    scope = [] if {"--user", "--system"} & {*options} else ["--user"]
+    scope = [] if {"--user", "--system"} & {*options} else _DEFAULT_SCOPE
     with TemporaryDirectory(prefix="gpusetup-setup-") as work:
         folder = Path(work) if "--dry-run" in options else link.parents[1] / "lib/gpusetup"
         copy = _set_up(link, folder, options, Path(work))

@@ -127,13 +127,13 @@ def test_the_plan_needs_no_network_and_has_exact_sizes(gpusetup):
 def test_a_plan_that_is_not_locked_gives_no_total_as_whole(gpusetup, tmp_path):
     (tmp_path / "requirements.txt").write_text("torch==2.6.0\ntimm\n")
     plan = gpusetup("plan", "--for", tmp_path, "--nvcc").stdout
-    assert " MB, and the packages that are not locked yet. Disk: at least " in plan
+    assert "Download: about " in plan and "That is an estimate" in plan
     assert "NVIDIA's licences apply" in plan
-    assert " GB. Disk: about " in gpusetup("plan", "-p", "torch26", "--nvcc").stdout
+    assert "estimate" not in gpusetup("plan", "-p", "torch26", "--nvcc").stdout
 
 
 def test_the_plan_names_another_release_and_exports_no_host_compiler(gpusetup):
-    text = gpusetup("plan", "-p", "tf219", "--nvcc").stdout
+    text = gpusetup("plan", "-p", "tf219", "--nvcc", "--verbose").stdout
     assert "nearest" in text and "nvcc 12.4" in text
     assert "CUDA_HOME=" in text and "CC=" not in text and "host/bin" not in text
 

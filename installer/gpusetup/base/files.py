@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gpusetup.base.errors import Failure
 
@@ -142,16 +142,27 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
+class Mount(NamedTuple):
+    source: str
+    point: Path
+    type: str
+
+
+def mounts() -> list[Mount]:
+    """In the order in which they were made."""
+    rows = (line.split(b" ")[:3] for line in Path("/proc/self/mounts").read_bytes().splitlines())
+    words = ([os.fsdecode(w.decode("unicode_escape").encode("latin-1")) for w in r] for r in rows)
+    return [Mount(source, Path(point), type) for source, point, type in words]
+
+
 def refuse_mounts(tree: Path) -> None:
-    inside = os.fsencode(os.path.realpath(tree)) + b"/"
-    with open("/proc/self/mounts", "rb") as mounts:
-        for line in mounts:
-            point = line.split()[1].decode("unicode_escape").encode("latin-1")
-            if (point + b"/").startswith(inside):
-                raise Failure(
-                    f"A file system is mounted at {os.fsdecode(point)}, so {tree} must stay.",
-                    "Unmount it, then try again.",
-                )
+    top = os.path.realpath(tree)
+    for mount in mounts():
+        if f"{mount.point}/".startswith(f"{top}/"):
+            raise Failure(
+                f"A file system is mounted at {mount.point}, so {tree} must stay.",
+                "Unmount it, then try again.",
+            )
 
 
 def remove_if_empty(folder: Path) -> None:

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from rattler.exceptions import SolverError
 
-from gpusetup.base import log
 from gpusetup.base.errors import Failure
 from gpusetup.base.versions import release_of
 from gpusetup.catalog.conda_solver import (
@@ -18,6 +17,7 @@ from gpusetup.catalog.conda_solver import (
     same_cuda,
 )
 from gpusetup.catalog.conda_wishes import INSTALLERS, Wish, wheel_names
+from gpusetup.catalog.remarks import remark
 from gpusetup.catalog.system_libraries import is_among, system_libraries
 from gpusetup.host.pythons import canonical
 from gpusetup.model.architectures import X86_64
@@ -46,7 +46,7 @@ def resolve_conda_wishes(
 
     wanted = list(dict.fromkeys(wish.name for wish in wishes if wish.name in records))
     for name in filter(is_wheel, wanted):
-        log.say(f"{name} is among the wheels, so it does not come from conda-forge too.")
+        remark(f"{name} is among the wheels, so it does not come from conda-forge too.")
     wanted = [name for name in wanted if not is_wheel(name)]
     return reached_from(wanted, records, lambda _, name: is_lacking(name))
 
@@ -114,7 +114,7 @@ class _Solving:
                     "Check its name, or take it out of the profile or the project's files and "
                     "install it another way. Only conda-forge is searched, and no other channel.",
                 )
-            log.say(f"warning: {problem}, so it is left out.")
+            remark(f"warning: {problem}, so it is left out.")
         return found
 
     def _tightest(self, wish: Wish, specs: dict[Wish, str]) -> str:
@@ -130,7 +130,7 @@ class _Solving:
         taken = next((s for s in possible if not self._obstacle([*others, s])), wish.name)
         if taken != wish.spec:
             instead = "any version" if taken == wish.name else taken
-            log.say(f"conda-forge has no {wish.spec} for this stack, so {instead} will do.")
+            remark(f"conda-forge has no {wish.spec} for this stack, so {instead} will do.")
         return taken
 
     def _setting(self, with_others: bool) -> str:

@@ -1,14 +1,13 @@
 """Chooses a stack's Python packages with uv, as they were when its framework or project was new."""
 
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from packaging.utils import canonicalize_name
 
-from gpusetup.base import log
 from gpusetup.base.versions import numbers
 from gpusetup.catalog.availability import Availability
 from gpusetup.catalog.build_marks import CPU_TAG, build_tag
@@ -17,6 +16,7 @@ from gpusetup.catalog.origins import Origins
 from gpusetup.catalog.public_files import TOOLS, offering, public_files
 from gpusetup.catalog.pylock import Resolution, name_of_unlocked
 from gpusetup.catalog.relaxing import Answer, Unresolvable, WheelResolver
+from gpusetup.catalog.remarks import remark
 from gpusetup.catalog.requirement import names_in, parse
 from gpusetup.catalog.same_modules import with_one_of_each
 from gpusetup.catalog.source_builds import with_builds_marked
@@ -25,8 +25,11 @@ from gpusetup.catalog.wheel_dates import as_of_project, missed_dates
 from gpusetup.catalog.wheel_request import WheelQuery
 from gpusetup.catalog.wheel_wishes import UNDATED, first_query, required_build
 from gpusetup.fetch.listings import Listings
-from gpusetup.fetch.sources import usable_address
+from gpusetup.fetch.sizes import learn_sizes
+from gpusetup.fetch.sources import Sources, usable_address
 from gpusetup.fetch.variables import variables_in, with_names
+from gpusetup.model.artifact import Artifact
+from gpusetup.model.lock import LockedFile
 from gpusetup.model.profile import NO_SOURCES, Profile
 
 __all__ = ["UNDATED", "Unresolvable", "answer_to", "finished", "resolve_wheels"]
@@ -68,14 +71,27 @@ def finished(
     assert python, "only a profile with a Python has wheels"
     said = (*python.packages, *python.prefer)
     resolution, about_builds = with_one_of_each(resolution, said, favoured)
-    for line in (*lines, *about_builds, *_bounds_given_up(profile, resolution)):
-        log.say(line)
+    # Those that uv was asked about are among the lines, each with its reason.
+    unsaid = (t for t in _bounds_given_up(profile, resolution) if t not in "\n".join(lines))
+    for line in (*lines, *about_builds, *unsaid):
+        remark(line)
     # uv has filled these in, and fills them in again at the install.
     own = profile.framework.requirements if profile.framework else ()
     variables = variables_in(" ".join((*own, *python.packages, *python.prefer, *python.overrides)))
     return resolution._replace(
-        unlocked=tuple(with_names(t, variables) for t in resolution.unlocked)
+        files=_with_sizes(resolution.files, profile),
+        unlocked=tuple(with_names(t, variables) for t in resolution.unlocked),
     )
+
+
+def _with_sizes(files: Sequence[LockedFile], profile: Profile) -> tuple[LockedFile, ...]:
+    """An index need not list them, and most mirrors do not."""
+    python = profile.python
+    assert python, "only a profile with a Python has wheels"
+    private = tuple(file for file in files if file.private)
+    sources = Sources(first_index=python.index, named=python.sources, private=private)
+    told = learn_sizes((Artifact.locked(file) for file in files if file.size is None), sources)
+    return tuple(replace(file, size=told.get(Artifact.locked(file), file.size)) for file in files)
 
 
 def _from_own_sources(
@@ -124,6 +140,7 @@ def _answer(profile: Profile, asked: WheelQuery) -> tuple[Answer, list[str]]:
     (answered, resolution), left_out = with_optional(request, resolver)
     there = {*(file.name for file in resolution.files), *map(name_of_unlocked, resolution.unlocked)}
     lines = list(missed_dates(asked, answered, resolution, availability))
+    lines += _bounds_given_up(profile, resolution, answered.given_up)
     lines += [
         f"{n} comes from conda-forge: {why}." for n, why in from_conda.items() if n not in there
     ]
@@ -188,9 +205,12 @@ def _require_the_framework(profile: Profile, asked: WheelQuery, resolution: Reso
             )
 
 
-def _bounds_given_up(profile: Profile, resolution: Resolution) -> Iterator[str]:
+def _bounds_given_up(
+    profile: Profile, resolution: Resolution, reasons: Mapping[str, str] | None = None
+) -> Iterator[str]:
     versions = {file.name: file.version for file in resolution.files}
     for bound in map(parse, profile.python.prefer if profile.python else ()):
         version = bound and versions.get(bound.name)
         if bound and version and not bound.specifier.contains(version, True):
-            yield f"{bound} does not work in {profile.name}; taking {version}."
+            why = (reasons or {}).get(bound.name, "")
+            yield f"{bound} does not work in {profile.name}; taking {version}. {why}".rstrip()

@@ -54,6 +54,8 @@ class WheelQuery:
     # The one machine's that the wheels are for. A lock is for any.
     glibc: str | None = None
     architecture: str = X86_64
+    # By package, why its bound was given up.
+    given_up: Mapping[str, str] = field(default_factory=dict)
 
     def asked_of(self, name: str) -> list[Requirement]:
         """What the profile itself says of a package. An override replaces all else."""

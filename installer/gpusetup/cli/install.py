@@ -10,8 +10,9 @@ import typer
 from gpusetup.base.errors import BadInput, Failure, redact
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import PlacementOptions, SourceOptions, StackOptions, with_option_groups
-from gpusetup.cli.plan_text import plan_as_json, plan_as_text
+from gpusetup.cli.plan_text import finish_with_plan, plan_as_json
 from gpusetup.cli.terminal import Terminal
+from gpusetup.cli.wrapping import fitted, terminal_width, unstyled
 from gpusetup.install.planner import contents_of
 from gpusetup.install.problem import Problem
 from gpusetup.install.shell.login_shell import login_shell
@@ -33,23 +34,29 @@ def install(
     arch: options.Arch = None,
     no_modify_shell: options.NoModifyShell = False,
     no_nvcc: options.NoNvcc = False,
+    scope_set_by: options.ScopeSetBy = None,
+    resolve: options.Resolve = False,
+    verbose: options.Verbose = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     if no_nvcc and stack.nvcc:
         raise BadInput("--nvcc and --no-nvcc exclude each other.", "Give one of them.")
+    if resolve and origin.offline:
+        raise BadInput("--resolve and --offline exclude each other.", "Give one of them.")
     request = replace(
         stack.request(origin.sources, placement, arch=arch),
         modify_shell=not no_modify_shell,
         no_nvcc=no_nvcc,
+        scope_set_by=scope_set_by,
         other_machine=stack.gpu is not None,  # with --driver-version alone, the GPUs are these
     )
     if dry_run or context.info_name == "plan":
-        plan = operation.make_plan(request)
-        output.finish(as_json, plan_as_json(plan, bool(plan.pending), False), plan_as_text(plan))
+        plan = operation.make_plan(request, resolve)
+        finish_with_plan(plan, as_json, verbose)
     started = time.monotonic()
-    outcome = install_with_offers(request, Terminal(yes))
+    outcome = install_with_offers(request, Terminal(yes, verbose=verbose))
     report_install(outcome, time.monotonic() - started, as_json, {})
 
 
@@ -75,7 +82,8 @@ def report_install(
         notes += _next_steps(outcome)
     else:
         head = f"{stack.name} is installed already, so there is nothing to do"
-    data = plan_as_json(plan, outcome.changed, True) | {"notes": notes, "gpu_tested": passed} | more
+    data = plan_as_json(plan, outcome.changed, True) | {"gpu_tested": passed} | more
+    data["notes"] = list(dict.fromkeys((*map(redact, plan.remarks), *notes)))
     data["checks"] = [{"id": c.id, "status": c.status, "detail": c.detail} for c in checks or ()]
     if failed:
         data |= {"error": failed[0].detail, "hint": "Run `gpusetup doctor`."}
@@ -85,7 +93,10 @@ def report_install(
         data["hint"] = "\n".join(dict.fromkeys(problem.cure for problem in told))
         data["problems"] = [{"error": cause, "hint": cure} for cause, cure in told]
     lines = [*notes, *(f"error: {cause}\nhint: {cure}" for cause, cure in told)]
-    text = "\n".join([f"{head}: {contents_of(stack)}.", *map(output.printable, lines)])
+    contents = f"{contents_of(stack)}."
+    width = terminal_width()
+    gap = "\n  " if width and len(f"{unstyled(head)}: {contents}") > width else " "
+    text = "\n".join([f"{head}:{gap}{contents}", *(fitted(line, width) for line in lines)])
     output.finish(as_json, data, text, Failure.status if failed or told else 0)
 
 

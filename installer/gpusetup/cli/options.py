@@ -26,6 +26,15 @@ def stack_names(incomplete: str) -> list[str]:
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer the confirmation with yes.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and stop.")]
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="The whole plan, with commands and the rc diff.")
+]
+Resolve = Annotated[
+    bool,
+    typer.Option("--resolve", help="Use the network for exact versions and sizes."),
+]
+# For a script that passes --user as its own default, so that the plan says whose choice that was.
+ScopeSetBy = Annotated[str | None, typer.Option("--scope-set-by", hidden=True)]
 ProfileName = Annotated[
     str | None,
     typer.Option(

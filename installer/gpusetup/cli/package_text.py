@@ -30,7 +30,7 @@ def report_change(
     notes = [*outcome.notes, *problems]
     lines = [head if outcome.plan.pending else f"{stack.name} needs no change."]
     data = change_as_json(planned, outcome.changed, done=True)
-    data["notes"] = list(dict.fromkeys((*outcome.plan.notes, *notes)))
+    data["notes"] = list(dict.fromkeys((*outcome.plan.remarks, *outcome.plan.notes, *notes)))
     output.finish(as_json, data, "\n".join([*lines, *map(output.printable, (*moves, *notes))]))
 
 

@@ -32,6 +32,7 @@ Installed = Annotated[
 class ChangeOptions:
     profile: Installed = None
     offline: options.Offline = False
+    verbose: options.Verbose = False
     dry_run: options.DryRun = False
     yes: options.Yes = False
     as_json: options.Json = False
@@ -135,6 +136,7 @@ def _run(
         planned = plan_change(command)
         data = change_as_json(planned, bool(planned.plan.pending), done=False)
         nothing = "" if planned.plan.pending else "\nNothing to do."
-        output.finish(common.as_json, data, plan_as_text(planned.plan) + nothing)
-    planned, outcome = change_packages(command, Terminal(common.yes, removes=action == "remove"))
+        output.finish(common.as_json, data, plan_as_text(planned.plan, common.verbose) + nothing)
+    terminal = Terminal(common.yes, removes=action == "remove", verbose=common.verbose)
+    planned, outcome = change_packages(command, terminal)
     report_change(planned, outcome, time.monotonic() - started, common.as_json)

@@ -25,7 +25,7 @@ def run_repair(
     if dry_run:
         result = preview_repair(subject, always_import, target)
     else:
-        result = repair(subject, always_import, target, Terminal(yes))
+        result = repair(subject, always_import, target, Terminal(yes, verbose=True))
     planned, checks = result.planned, result.gpu_checks or []
     to_be_cured = planned.cured if dry_run else []
     left = [e for e in result.report.findings if e.is_problem and e not in to_be_cured]
@@ -49,7 +49,10 @@ def run_repair(
 def _lines(result: Repair, left: list[Finding], dry_run: bool) -> Iterator[str]:
     planned = result.planned
     if dry_run and planned.plan.pending:
-        yield from (plan_as_text(planned.plan), "This was a dry run: nothing was changed.")
+        yield from (
+            plan_as_text(planned.plan, verbose=True),
+            "This was a dry run: nothing was changed.",
+        )
     else:
         yield _headline(result)
         yield from map(output.printable, [*result.notes, *_on_the_gpu(result)])

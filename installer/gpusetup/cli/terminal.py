@@ -1,5 +1,7 @@
 """Shows plans and asks questions, on stderr."""
 
+from dataclasses import dataclass
+
 import typer
 
 from gpusetup.cli import output
@@ -8,7 +10,10 @@ from gpusetup.install.plan import Plan
 from gpusetup.operations.consent import Consent
 
 
+@dataclass(frozen=True)
 class Terminal(Consent):
+    verbose: bool = False
+
     def can_ask(self) -> bool:
         return output.can_ask()
 
@@ -16,4 +21,4 @@ class Terminal(Consent):
         return output.ask(output.printable(question), default)
 
     def show(self, plan: Plan) -> None:
-        typer.echo(plan_as_text(plan) + "\n", err=True)
+        typer.echo(plan_as_text(plan, self.verbose, on_stderr=True) + "\n", err=True)

@@ -8,7 +8,7 @@ from gpusetup.base import folders
 from gpusetup.base.units import listed, size_text
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import SourceOptions, with_option_groups
-from gpusetup.cli.plan_text import plan_as_json, plan_as_text
+from gpusetup.cli.plan_text import finish_with_plan, plan_as_json
 from gpusetup.cli.terminal import Terminal
 from gpusetup.operations import clean as cleaning
 from gpusetup.operations import give_up as giving_up
@@ -27,6 +27,7 @@ def undo(
             "--give-up", help="Forget runs that cannot be undone, and keep their backups."
         ),
     ] = False,
+    verbose: options.Verbose = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
@@ -35,8 +36,8 @@ def undo(
     sources = origin.sources
     if dry_run:
         plan = giving_up.plan_give_up() if give_up else operation.plan_undo(sources)
-        output.finish(as_json, plan_as_json(plan, bool(plan.pending), False), plan_as_text(plan))
-    terminal = Terminal(yes)
+        finish_with_plan(plan, as_json, verbose)
+    terminal = Terminal(yes, verbose=verbose)
     outcome = giving_up.give_up(terminal) if give_up else operation.undo(sources, terminal)
     plan = outcome.plan
     head = plan.headline if not plan.steps else "Given up." if give_up else "Undone."

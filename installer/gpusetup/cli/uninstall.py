@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gpusetup.cli import options, output
-from gpusetup.cli.plan_text import plan_as_json, plan_as_text
+from gpusetup.cli.plan_text import finish_with_plan, plan_as_json
 from gpusetup.cli.terminal import Terminal
 from gpusetup.operations import uninstall as operation
 
@@ -19,15 +19,15 @@ def uninstall(
     prefix: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The --prefix it was installed with.")
     ] = None,
+    verbose: options.Verbose = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
     """Remove exactly what `install` added."""
     if dry_run:
-        plan = operation.plan_uninstall(profile, prefix)
-        output.finish(as_json, plan_as_json(plan, bool(plan.pending), False), plan_as_text(plan))
-    outcome = operation.uninstall(profile, prefix, Terminal(yes, removes=True))
+        finish_with_plan(operation.plan_uninstall(profile, prefix), as_json, verbose)
+    outcome = operation.uninstall(profile, prefix, Terminal(yes, removes=True, verbose=verbose))
     plan = outcome.plan
     name = plan.stack and plan.stack.name
     head = f"Uninstalled {name}." + " `gpusetup undo` installs it again." * outcome.undoable

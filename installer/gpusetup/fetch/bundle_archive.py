@@ -44,6 +44,10 @@ class BundleArchive:
             raise self._damaged(f"it has no {name}")
         return str(self._index["members"][name])
 
+    def size_of(self, artifact: Artifact) -> int | None:
+        member = self._members.get(member_of(artifact))
+        return member.size if member else None
+
     def members_in(self, folder: str) -> list[str]:
         return [name for name in self._index["members"] if name.rpartition("/")[0] == folder]
 

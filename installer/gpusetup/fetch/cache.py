@@ -9,19 +9,21 @@ seals/SHA256        dated when that file was unpacked: anything newer has been c
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from gpusetup.base import folders, log
 from gpusetup.base.files import sha256_of
 from gpusetup.fetch.stopping import Stopped
+from gpusetup.model import sizes
 from gpusetup.model.artifact import Artifact
 
 # A checked file gets this mtime, so that any later write to it shows without hashing it again.
 _CHECKED = 946_684_800
-# Unpacked over packed size. The catalogue's stacks lie between 2 and 3.
+# Unpacked over packed size, for a package that profiles/tables/sizes.toml does not have.
 GROWTH = 2.6
+_ARCHIVES_AT_ONCE = 3
 # Smaller archives cost little room, and repair a changed copy with no network.
 LARGEST_KEPT = 4 << 20
 
@@ -98,13 +100,34 @@ def sealed_at(artifact: Artifact) -> float | None:
         return None
 
 
+def unpacked_size(artifact: Artifact, size: int) -> int:
+    measured = sizes.unpacked_size(artifact.package, size) if size > LARGEST_KEPT else None
+    return measured or int(size * GROWTH)
+
+
 def room_for(artifact: Artifact, size: int) -> int:
     """What it adds to the cache for good."""
     if sealed_at(artifact) or (folders.cache() / "wheels" / artifact.sha256).is_dir():
         return 0
-    is_kept = artifact.kind == "nvidia" or size <= LARGEST_KEPT
-    unpacked = 0 if artifact.kind == "nvidia" else int(size * GROWTH)
-    return unpacked + (size if is_kept and not has(artifact) else 0)
+    unpacked = 0 if artifact.kind == "nvidia" else unpacked_size(artifact, size)
+    return unpacked + (size if _is_kept(artifact, size) and not has(artifact) else 0)
+
+
+def most_room_for(files: Mapping[Artifact, int]) -> int:
+    """With the archives that are still unpacking. The largest go first, a few at a time."""
+    rooms = {artifact: room_for(artifact, size) for artifact, size in files.items()}
+    passing = [each for each in files if rooms[each] and not _is_kept(each, files[each])]
+    passing.sort(key=lambda each: -files[each])
+    most = total = sum(rooms.values())
+    for done in range(len(passing)):
+        at_once, later = passing[done:][:_ARCHIVES_AT_ONCE], passing[done:][_ARCHIVES_AT_ONCE:]
+        archives = sum(files[each] for each in at_once if not has(each))
+        most = max(most, total - sum(rooms[each] for each in later) + archives)
+    return most
+
+
+def _is_kept(artifact: Artifact, size: int) -> bool:
+    return artifact.kind == "nvidia" or size <= LARGEST_KEPT
 
 
 def _seal_of(artifact: Artifact) -> Path:

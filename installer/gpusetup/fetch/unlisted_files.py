@@ -48,7 +48,7 @@ def look_into_wheel(session: Session, listed: ListedFile, project: str) -> tuple
     """With its RECORD, which is all that is downloaded where the server allows that."""
     if listed.sha256 and not settings.local_folder(listed.url):
         try:
-            remote = _RangedFile(session, listed.url)
+            remote = RangedFile(session, listed.url)
             record = _record_in(io.BufferedReader(remote, _BLOCK))
             return Artifact("wheel", listed.name, listed.sha256, remote.size, project), record
         except _NoRanges:
@@ -71,7 +71,7 @@ class _NoRanges(Exception):
     pass
 
 
-class _RangedFile(io.RawIOBase):
+class RangedFile(io.RawIOBase):
     def __init__(self, session: Session, url: str) -> None:
         self._session, self._url, self._position = session, url, 0
         self.size = self._get(0, 1)[1]

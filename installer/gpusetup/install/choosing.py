@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpusetup.base import folders, log, privilege
+from gpusetup.base import folders, privilege
 from gpusetup.base.errors import BadInput, Refused
 from gpusetup.base.units import listed
 from gpusetup.base.versions import major_of, older
@@ -38,6 +39,7 @@ class Choice:
     backup: Path | None = None
     # For the plan. The profile's own notes are stored with the stack, and these are not.
     notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # from resolving
 
 
 def choose(request: Request) -> Choice:
@@ -247,8 +249,10 @@ def _scope(
 ) -> tuple[str, str]:
     if profile.cuda is None or profile.cuda.in_wheels:
         return "user", "it has no toolkit to put on the system"
-    if request.scope:
-        return request.scope, f"you asked for --{request.scope}"
+    if request.scope and request.scope_set_by:
+        return request.scope, f"that is {request.scope_set_by}'s default"
+    if request.scope:  # perhaps by an exported file or a fleet's playbook
+        return request.scope, f"--{request.scope} was given"
     if installed:
         return installed, "it is installed so already"
     if bundled and bundled.scope:
@@ -261,15 +265,16 @@ def _scope(
 
 
 def resolved(choice: Choice, offline: bool) -> Choice:
+    if (recipe := choice.recipe).is_locked:
+        return choice
+    from gpusetup.base.activity import activity
     from gpusetup.catalog.resolve import complete_lock
 
-    recipe = choice.recipe
-    if not recipe.is_locked and not offline:
-        log.say("Resolving versions ...")
-    while not recipe.is_locked:  # again where the wheels turn out to need nvcc
-        profile, parts = recipe.whole_profile, recipe.lock_parts
-        known = replace(
-            recipe.lock, parts={**stored_lock(profile, parts).parts, **recipe.lock.parts}
-        )
-        recipe = replace(recipe, lock=complete_lock(profile, known, parts, offline))
+    with nullcontext() if offline else activity("Resolving versions"):
+        while not recipe.is_locked:  # again where the wheels turn out to need nvcc
+            profile, parts = recipe.whole_profile, recipe.lock_parts
+            known = replace(
+                recipe.lock, parts={**stored_lock(profile, parts).parts, **recipe.lock.parts}
+            )
+            recipe = replace(recipe, lock=complete_lock(profile, known, parts, offline))
     return replace(choice, recipe=recipe)

@@ -88,8 +88,18 @@ def plan_install(
         from gpusetup.catalog.conda_wishes import unmet_needs
 
         notes += unmet_needs(layout.profile, layout.recipe.lock)
-    evidence = choice.recipe.profile.evidence
-    return Plan(stack, headline, steps, notes, evidence, choice.recipe.is_locked)
+    recipe, evidence = choice.recipe, choice.recipe.profile.evidence
+    return Plan(
+        stack,
+        headline,
+        steps,
+        notes,
+        evidence,
+        recipe.is_locked,
+        recipe,
+        request.sources,
+        choice.remarks,
+    )
 
 
 def contents_of(stack: Stack) -> str:

@@ -25,3 +25,4 @@ class Request:
     other_machine: bool = False  # --gpu describes a machine that may not be this one
     nvcc: bool = False
     no_nvcc: bool = False  # also where a project, a profile or an earlier run has asked for it
+    scope_set_by: str | None = None  # the script whose default `scope` is

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from gpusetup.model import sizes
 from gpusetup.model.lock import LockedFile
 from gpusetup.model.profile import RemoteFile
 
@@ -17,6 +18,11 @@ class Artifact:
     place: str
 
     @property
+    def package(self) -> str:
+        """Of a conda package or a wheel."""
+        return self.name.rsplit("-", 2)[0] if self.kind == "conda" else self.place
+
+    @property
     def is_cuda(self) -> bool:
         """A framework can be imported without these, so they are unpacked last."""
         return self.name.startswith(("cuda", "cudnn", "nvidia_"))
@@ -29,4 +35,5 @@ class Artifact:
 
     @classmethod
     def remote(cls, file: RemoteFile) -> "Artifact":
-        return cls("nvidia", file.name, file.sha256 or "", file.size, file.url)
+        size = file.size or sizes.nvidia_size(file.sha256)
+        return cls("nvidia", file.name, file.sha256 or "", size, file.url)

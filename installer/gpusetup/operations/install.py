@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpusetup.base import files, folders, log, privilege
+from gpusetup.base import files, folders, privilege
 from gpusetup.base.errors import Refused
 from gpusetup.catalog.fit import Fit
 from gpusetup.host import system
@@ -18,6 +18,8 @@ from gpusetup.install.request import Request
 from gpusetup.model.target import Target
 from gpusetup.operations.consent import Dialogue
 from gpusetup.records.stacks import own_folder
+from gpusetup.transaction import space
+from gpusetup.transaction.current_run import current_run
 from gpusetup.transaction.interrupted import has_interrupted_run
 from gpusetup.transaction.prefix import sharing
 from gpusetup.transaction.run_info import RunInfo
@@ -36,16 +38,47 @@ class Outcome:
     undoable: bool = True
 
 
-def make_plan(request: Request) -> Plan:
-    choice = choose(request)
-    plan = _plan(choice, request, require_fit(choice.recipe.profile, request))
+def make_plan(request: Request, resolve: bool = False) -> Plan:
+    """With `resolve` it uses the network, as `install` does before it asks."""
+    choice = choose_to_install(request) if resolve else choose(request)
+    fit = require_fit(choice.recipe.profile, request)
+    if resolve:
+        plan = _plan(choice := _resolved_for_plan(choice, request.sources.offline), request, fit)
+        plan.learn_sizes()
+    else:
+        plan = _plan(choice, request, fit)
     if (here := system.architecture()) == request.target.architecture:
         require_no_other_in(choice.folder)
     else:
         plan.notes.append(f"This machine is {here}: install it there, or `bundle` or `export` it.")
-    if has_interrupted_run():
-        plan.notes.append("An earlier run has not ended. `install` recovers it first.")
+    plan.notes += _about_other_runs()
+    if lack := space.lack_of_room(plan.costs.room):
+        plan.notes.append(f"warning: {lack} {space.ELSEWHERE_HINT}")
     return plan
+
+
+def _about_other_runs() -> list[str]:
+    if other := current_run():
+        return [f"Another gpusetup is running ({other}), so this plan may change."]
+    if has_interrupted_run():
+        return ["An earlier run has not ended. `install` recovers it first."]
+    return []
+
+
+def _resolved_for_plan(choice: Choice, offline: bool) -> Choice:
+    """Keeps what resolving has to tell for the plan, in place of saying it now."""
+    from gpusetup.catalog.remarks import collected_remarks
+
+    with collected_remarks() as remarks:
+        choice = resolved(choice, offline)
+    return replace(choice, remarks=tuple(remarks))
+
+
+def approve_with_room(plan: Plan, dialogue: Dialogue) -> None:
+    """Nobody is asked about what cannot fit."""
+    if lack := space.lack_of_room(plan.costs.room):
+        raise Refused(lack, space.ELSEWHERE_HINT)
+    dialogue.approve(plan)
 
 
 def install(request: Request, dialogue: Dialogue) -> Outcome:
@@ -68,10 +101,11 @@ def install(request: Request, dialogue: Dialogue) -> Outcome:
         plan = _plan(choice, request, fit)
         if not plan.pending:
             return Outcome(plan, runner.recovered, [*plan.notes, *runner.take_notes()])
-        dialogue.approve(plan)
         if not choice.recipe.is_locked:
-            choice = resolved(choice, request.sources.offline)
+            choice = _resolved_for_plan(choice, request.sources.offline)
             plan = _plan(choice, request, fit)
+        plan.learn_sizes()
+        approve_with_room(plan, dialogue)
         notes = carry_out(runner, plan, choice, request, dialogue)
     changed = not (_only_imports(plan) and plan.problems)
     return Outcome(plan, changed, notes, check_gpu(plan, request, fit))
@@ -108,6 +142,7 @@ def _only_imports(plan: Plan) -> bool:
 
 def _plan(choice: Choice, request: Request, fit: Fit) -> Plan:
     plan = plan_install(choice, request, fit)
+    plan.through_sudo = request.all_users or not files.is_writable(choice.folder)
     if plan.pending:
         plan.notes += fit_notes(fit, choice.recipe.profile)
     if choice.folder.parent != own_folder():
@@ -136,14 +171,16 @@ def check_gpu(plan: Plan, request: Request, fit: Fit) -> "list[Check] | None":
         return None
     import tempfile
 
+    from gpusetup.base.activity import activity
     from gpusetup.diagnose.verify import gpu_checks
     from gpusetup.host.driver import driver_variables
     from gpusetup.install.steps.proof import clean_environment
 
-    log.say("Computing on the GPU ...")
-    with tempfile.TemporaryDirectory() as scratch:
+    with activity("Computing on the GPU") as work, tempfile.TemporaryDirectory() as scratch:
         environment = clean_environment(Path(scratch)) | driver_variables(os.environ)
         if fit.needs_jit:  # so that this long compilation also serves the user's first run
             environment["CUDA_CACHE_PATH"] = str(folders.home() / ".nv/ComputeCache")
         time_limit = 3600 if fit.needs_jit else 300
-        return gpu_checks(stack.python, stack.framework, environment, time_limit, fit.unfit)
+        checks = gpu_checks(stack.python, stack.framework, environment, time_limit, fit.unfit)
+        work.has_failed = any(check.status == "failed" for check in checks)
+    return checks

@@ -8,6 +8,7 @@ from pathlib import Path
 from gpusetup.base import files, folders
 from gpusetup.base.errors import BadInput
 from gpusetup.catalog.fit import check_fit
+from gpusetup.catalog.remarks import collected_remarks
 from gpusetup.fetch.wheels import distributions
 from gpusetup.install.adding.changes import Changing, NewRecipe
 from gpusetup.install.architecture import require_this_machine
@@ -21,7 +22,13 @@ from gpusetup.install.request import Request
 from gpusetup.install.shell.step import ShellStep, has_block
 from gpusetup.model.lock import WHEELS
 from gpusetup.operations.consent import Dialogue
-from gpusetup.operations.install import Outcome, become_root, carry_out, check_gpu
+from gpusetup.operations.install import (
+    Outcome,
+    approve_with_room,
+    become_root,
+    carry_out,
+    check_gpu,
+)
 from gpusetup.records import stacks
 from gpusetup.records.recipe import RECIPE, Recipe, read_recipe
 from gpusetup.records.stacks import Stack
@@ -64,9 +71,11 @@ def plan_change(command: PackageCommand) -> PlannedChange:
     if request.other_machine:
         require_fit(before.profile, request)
     recipe = replace(before, build_for=gpus_to_build_for(request, before.profile, before))
-    new = command.new_recipe(Changing(stack, recipe, request))
-    choice = Choice(_for_these_gpus(new.recipe, before, request), new.folder or stack.folder, "")
-    choice = resolved(choice, request.sources.offline)
+    with collected_remarks() as remarks:
+        new = command.new_recipe(Changing(stack, recipe, request))
+        recipe = _for_these_gpus(new.recipe, before, request)
+        choice = resolved(Choice(recipe, new.folder or stack.folder, ""), request.sources.offline)
+    choice = replace(choice, remarks=tuple(remarks))
     profile, moves = choice.recipe.profile, choice.folder != stack.folder
     fit = require_fit(profile, request) if moves else check_fit(profile, request.target)
     there = built_packages(stack.folder / "env")
@@ -77,6 +86,7 @@ def plan_change(command: PackageCommand) -> PlannedChange:
     plan.steps = _steps_for_change(plan, choice.recipe, before, request, as_default)
     plan.headline, plan.evidence = f"{new.title}.", ()
     plan.notes = [*new.notes, *(n for n in plan.notes if n not in profile.notes)]
+    plan.learn_sizes()
     return PlannedChange(plan, before, choice, request, _installed_versions(stack.folder))
 
 
@@ -88,8 +98,9 @@ def change_packages(command: PackageCommand, dialogue: Dialogue) -> tuple[Planne
         planned = plan_change(command)
         plan, choice, request = planned.plan, planned.choice, planned.request
         if not plan.pending:
-            return planned, Outcome(plan, runner.recovered, [*plan.notes, *runner.take_notes()])
-        dialogue.approve(plan)
+            notes = [*plan.remarks, *plan.notes, *runner.take_notes()]
+            return planned, Outcome(plan, runner.recovered, notes)
+        approve_with_room(plan, dialogue)
         with sharing(choice.folder):
             notes = carry_out(runner, plan, choice, request, dialogue, command.action)
     if choice.folder == folder:

@@ -42,7 +42,7 @@ def moved_to(profile: Profile, name: str) -> Profile:
         framework = replace(framework, interface=major)
         notes.append(framework.kind.next_major_notes[major])
         added = knowledge.for_earlier_interface(framework.name, framework.version)
-    notes += [f"Loosened for it: {listed(loosened)}."] if loosened else []
+    notes += [f"Loosened for it: {listed(loosened, len(loosened))}."] if loosened else []
     index, before = profile.python.index, numbers(profile.python.version)[1]
     # The nearer to its old Python, the more of the project's pins have wheels.
     version = min(pythons_with_builds(base), key=lambda each: abs(numbers(each)[1] - before))

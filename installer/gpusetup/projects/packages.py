@@ -45,7 +45,7 @@ def with_project_packages(
     if pinned := list(filter(exact_version, unfit)):
         notes.append(f"warning: {title_of(base)} is known to break with {listed(pinned)}.")
     if broken := [*clashes(bounds, base), *(each for each in unfit if each not in pinned)]:
-        notes.append(f"Loosened, as {title_of(base)} breaks with: {listed(broken)}.")
+        notes.append(f"Loosened, as {title_of(base)} breaks with: {listed(broken, len(broken))}.")
     bounds = [each for each in bounds if each not in broken]
     bounds += _caps_on_add_ons(base, others, bounds)
     locked = {each.name for each in constraints if each.url}

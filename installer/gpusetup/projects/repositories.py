@@ -57,9 +57,11 @@ def read_repositories(project: Path, anew: bool) -> bool:
     findings = {} if anew else dict(before)
     for each in _listed(read_project(project)):
         if each.key not in findings:
-            log.say(f"Reading {each.repository.location} ...")
+            from gpusetup.base.activity import activity
+
             try:
-                findings[each.key] = _read(each)
+                with activity(f"Reading {each.repository.location}"):
+                    findings[each.key] = _read(each)
             except Failure as failure:  # the resolver meets it too, and says what to do
                 log.write(failure.message)
     if findings != before:

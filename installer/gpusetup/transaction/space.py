@@ -1,35 +1,50 @@
-"""Checks for disk space before the first change."""
+"""Checks for disk space and quotas before the first change."""
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from gpusetup.base import folders
 from gpusetup.base.errors import Refused
-from gpusetup.base.files import nearest_existing
+from gpusetup.base.files import is_writable, nearest_existing
 from gpusetup.base.units import size_text
 from gpusetup.fetch import cache
+from gpusetup.host.quotas import Quota, tightest_quota
 from gpusetup.model.artifact import Artifact
 from gpusetup.transaction.step import Step
 
 SizeOf = Callable[[Artifact], int]
 
+ELSEWHERE_HINT = (
+    "Free some space (`gpusetup clean` may help), or keep stacks and cache on a larger disk: put "
+    "`export XDG_DATA_HOME=DIR/data XDG_CACHE_HOME=DIR/cache` into ~/.bashrc, and open a new shell."
+)
 
-def copied_into(folder: Path, artifacts: list[Artifact], size_of: Callable[[Artifact], int]) -> int:
+
+def copied_into(folder: Path, artifacts: list[Artifact], size_of: SizeOf) -> int:
     """On the cache's file system, packages are linked and take no more room."""
     linked = device_of(folder) == device_of(folders.cache())
     copied = [each for each in artifacts if each.kind == "nvidia" or not linked]
-    return int(cache.GROWTH * sum(map(size_of, copied)))
+    return sum(cache.unpacked_size(each, size_of(each)) for each in copied)
 
 
-def room_needed(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False) -> dict[Path, int]:
-    """Bytes for each file system, which is named by one of its folders."""
+def room_by_folder(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False) -> Counter[Path]:
+    """The most that each holds while the steps apply."""
     wanted: Counter[Path] = Counter()
+    sizes: dict[Artifact, int] = {}
     for step in steps:
         wanted.update(step.room(size_of))
         if not fetched:
-            wanted[folders.cache()] += sum(cache.room_for(a, size_of(a)) for a in step.artifacts())
+            sizes |= {artifact: size_of(artifact) for artifact in step.artifacts()}
+            wanted[folders.cache()] += 0
+    if sizes:
+        wanted[folders.cache()] += cache.most_room_for(sizes)
+    return wanted
+
+
+def by_file_system(wanted: Mapping[Path, int]) -> dict[Path, int]:
+    """Each is named by the first of its folders."""
     names: dict[int, Path] = {}
     needed: Counter[Path] = Counter()
     for folder, size in wanted.items():
@@ -37,20 +52,47 @@ def room_needed(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False) -
     return dict(needed)
 
 
-def require_room(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False) -> None:
-    for folder, size in room_needed(steps, size_of, fetched).items():
-        if size > (free := free_space(folder)):
-            raise Refused(
-                f"Not enough disk space for {folders.tilde(folder)}: "
-                f"about {size_text(size)} is needed, and {size_text(free)} is free.",
-                "Free some (`gpusetup clean` may help), or point XDG_DATA_HOME and XDG_CACHE_HOME "
-                "at a larger disk.",
+def room_needed(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False) -> dict[Path, int]:
+    return by_file_system(room_by_folder(steps, size_of, fetched))
+
+
+def lack_of_room(wanted: Mapping[Path, int]) -> str | None:
+    # What root writes for us counts against no quota of ours.
+    ours = by_file_system({folder: size for folder, size in wanted.items() if is_writable(folder)})
+    for folder, size in ours.items():
+        if size and (quota := _quota_on(folder)) and size > quota.left:
+            return (
+                f"The {quota.kind} quota is too small for {folders.tilde(folder)}: about "
+                f"{size_text(size)} is needed, and {size_text(quota.left)} of its "
+                f"{size_text(quota.limit)} is left."
             )
+    for folder, size in (*by_file_system(wanted).items(), *ours.items()):
+        if size > (free := _free_on_disk(folder)):
+            return (
+                f"Not enough disk space for {folders.tilde(folder)}: "
+                f"about {size_text(size)} is needed, and {size_text(free)} is free."
+            )
+    return None
+
+
+def require_room(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False) -> None:
+    if lack := lack_of_room(room_by_folder(steps, size_of, fetched)):
+        raise Refused(lack, ELSEWHERE_HINT)
 
 
 def free_space(folder: Path) -> int:
-    return shutil.disk_usage(nearest_existing(folder)).free
+    """Within any quota."""
+    free, quota = _free_on_disk(folder), _quota_on(folder)
+    return min(free, quota.left) if quota else free
 
 
 def device_of(folder: Path) -> int:
     return nearest_existing(folder).stat().st_dev
+
+
+def _free_on_disk(folder: Path) -> int:
+    return shutil.disk_usage(nearest_existing(folder)).free
+
+
+def _quota_on(folder: Path) -> Quota | None:
+    return tightest_quota(nearest_existing(folder)) if is_writable(folder) else None

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from gpusetup.base import log
+from gpusetup.base.activity import activity
 from gpusetup.base.errors import Refused
 from gpusetup.catalog.conda_wishes import wishes_of
 from gpusetup.catalog.locks import inputs_digest, stored_lock
@@ -24,9 +24,9 @@ def resolve_again(
         raise Refused("That needs the package index, and --offline forbids asking it.")
     from gpusetup.catalog.newest import resolve_newest
 
-    log.say("Resolving versions ...")
     unpinned = replace(recipe, added=replace(recipe.added, versions=tuple(preferred)))
-    found = resolve_newest(unpinned.whole_profile, present, free)
+    with activity("Resolving versions"):
+        found = resolve_newest(unpinned.whole_profile, present, free)
     before = {(file.name, file.version): file for file in recipe.lock.files(WHEELS)}
     # The index may have gained another file of a version since, which is no reason to change.
     files = (before.get((file.name, file.version)) or _marked(file) for file in found.files)
