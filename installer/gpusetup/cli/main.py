@@ -145,5 +145,7 @@ def _unexpected(error: Exception) -> Failure:
         return Failure(f"gpusetup has a bug: {type(error).__name__}: {error}", where)
     message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        where = f"Free some space (`gpusetup clean` may help), then try again. {where}"
+        from gpusetup.transaction.space import ELSEWHERE_HINT
+
+        where = f"{ELSEWHERE_HINT} {where}"
     return Failure(message, where.strip())
