@@ -1,6 +1,7 @@
 """Times gpusetup against pixi and uv on the same packages, in turns, and prints the ratios.
 
-usage: bench_install.py [--rounds N] [--pixi PATH] [tf23] [newest]
+usage: bench_install.py [--rounds N] [--pixi PATH] [tf23] [busy] [tf] [torch] [link]
+`tf` and `torch` are the newest of each, against uv; `link` is the first of them at 25 MB/s.
 It needs the network, 20 GB of disk, pixi for `tf23`, and an otherwise idle machine.
 """
 
@@ -8,94 +9,39 @@ import argparse
 import json
 import os
 import re
-import resource
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from bench import slow_link
+from bench.measuring import CORES, Command, busy_machine, disk_use, empty, measure
 from uv import find_uv_bin
 
 from gpusetup.catalog import names
-from gpusetup.catalog.loading import catalogue_lock
+from gpusetup.catalog.loading import catalogue_lock, load_profile
 from gpusetup.catalog.locks import read_lock
 
 GPUSETUP = Path(sys.executable).with_name("gpusetup")
-CORES = len(os.sched_getaffinity(0))
+PARTS = ("tf23", "busy", "tf", "torch", "link")
+SLOW_LINK = 25e6
+IMPORT_TYPER = [sys.executable, "-c", "import typer"]
 IMPORT = ["-c", "import tensorflow"]
 DOWNLOAD_ONLY = """
+import sys
 from gpusetup.catalog.loading import catalogue_lock
 from gpusetup.catalog.locks import read_lock
 from gpusetup.model.artifact import Artifact
 from gpusetup.fetch.fetcher import Fetcher
 from gpusetup.fetch.sources import Sources
-parts = read_lock(catalogue_lock("tf23")).parts.values()
-Fetcher(Sources()).fetch([Artifact.locked(f) for p in parts for f in p.files], unpack=False)
+lock = read_lock(catalogue_lock(sys.argv[1]))
+files = [file for part in ("toolkit", "cudnn", "python", "wheels") for file in lock.files(part)]
+Fetcher(Sources()).fetch(map(Artifact.locked, files), unpack=False)
 """
 
-Command = Sequence[str | Path]
 Samples = dict[str, list[float]]
-
-
-@dataclass
-class Cost:
-    seconds: float
-    cpu: float
-    megabytes: float  # the peak of all its processes together, the stack's own Python aside
-
-
-def measure(command: Command, home: Path, watch_memory: bool = False) -> Cost:
-    dropped = ("XDG_", "PYTHONDONTWRITEBYTECODE", "UV_CACHE", "PIXI_CACHE", "RATTLER_CACHE")
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
-    variables |= {"HOME": str(home), "PIXI_TLS_ROOT_CERTS": "system", "UV_SYSTEM_CERTS": "1"}
-    peak, done = [0.0], threading.Event()
-
-    def watch(pid: int) -> None:
-        while not done.wait(0.1):
-            peak[0] = max(peak[0], resident_megabytes(pid))
-
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    with subprocess.Popen(
-        command, cwd=home, env=variables, stdin=subprocess.DEVNULL, stdout=-1, stderr=-2
-    ) as process:
-        if watch_memory:
-            threading.Thread(target=watch, args=(process.pid,)).start()
-        said = process.communicate()[0]
-        done.set()
-    seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    if process.returncode != 0:
-        sys.exit(f"{command} failed:\n{said.decode()[-3000:]}")
-    return Cost(seconds, sum(after[:2]) - sum(before[:2]), peak[0])
-
-
-def resident_megabytes(pid: int) -> float:
-    try:
-        if b"/env/bin/python" in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[0]:
-            return 0
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        lists = (task.read_text() for task in Path(f"/proc/{pid}/task").glob("*/children"))
-        children = [int(child) for text in lists for child in text.split()]
-    except OSError:
-        return 0
-    return pages * resource.getpagesize() / 1e6 + sum(map(resident_megabytes, children))
-
-
-def empty(home: Path) -> Path:
-    shutil.rmtree(home, ignore_errors=True)
-    home.mkdir()
-    os.sync()  # so that no contestant pays for another's writes
-    return home
-
-
-def disk_use(folder: Path) -> int:
-    return int(subprocess.check_output(["du", "-sk", folder]).split()[0])
 
 
 def install(profile: str) -> Command:
@@ -129,10 +75,10 @@ def tf23_round(pixi: str, project: Path, home: Path, samples: Samples) -> None:
         os.sync()
         samples["pixi warm"].append(measure([pixi, "install", "--frozen"], home).seconds)
 
-    samples["download"].append(measure([sys.executable, "-c", DOWNLOAD_ONLY], empty(home)).seconds)
+    download = measure([sys.executable, "-c", DOWNLOAD_ONLY, "tf23"], empty(home))
     cold = measure(install("tf23"), empty(home), watch_memory=True)
     samples["cold"].append(cold.seconds)
-    samples["floor"].append(max(cold.cpu / CORES, samples["download"][-1]))
+    samples["floor"].append(max(cold.cpu / CORES, download.seconds))
     samples["tf23 MB"].append(cold.megabytes)
 
     stack = home / ".local/share/gpusetup/stacks/tf23"
@@ -148,9 +94,16 @@ def tf23_round(pixi: str, project: Path, home: Path, samples: Samples) -> None:
     start_up_round(home, samples)
 
 
+def busy_round(home: Path, samples: Samples) -> None:
+    samples["quiet"].append(measure(install("tf23"), empty(home)).seconds)
+    empty(home)
+    with busy_machine():
+        samples["busy"].append(measure(install("tf23"), home).seconds)
+
+
 def start_up_round(home: Path, samples: Samples) -> None:
     commands: dict[str, Command] = {
-        "import typer": [sys.executable, "-c", "import typer"],
+        "import typer": IMPORT_TYPER,
         "plan, installed": [GPUSETUP, "plan", "--profile", "tf23"],
         "plan, not installed": [GPUSETUP, "plan", "--profile", "tf24", "--system", "--keep-old"],
         "nothing to do": install("tf23"),
@@ -161,26 +114,50 @@ def start_up_round(home: Path, samples: Samples) -> None:
             samples[name].append(measure(command, home).seconds)
 
 
-def newest_round(home: Path, samples: Samples) -> None:
-    profile, uv = names.members("tf")[-1], find_uv_bin()
-    cold = measure(install(profile), empty(home), watch_memory=True)
-    samples["newest"].append(cold.seconds)
-    samples["newest MB"].append(cold.megabytes)
-    for _ in range(5):
-        samples["newest, nothing to do"].append(measure(install(profile), home).seconds)
-        samples["typer"].append(measure([sys.executable, "-c", "import typer"], home).seconds)
+def newest_round(family: str, home: Path, samples: Samples) -> None:
+    """The two take turns at going first. uv gets its Python for free, and the same versions."""
+    profile, base = names.members(family)[-1], home.with_name(f"python-{family}")
 
-    # uv gets its Python for free, and the same versions.
-    wheels = read_lock(catalogue_lock(profile)).files("wheels")
-    pins = "\n".join(f"{file.name}=={file.version}" for file in wheels)
-    base = home.with_name("python")
-    shutil.rmtree(base, ignore_errors=True)
-    shutil.move(home / ".local/share/gpusetup/stacks" / profile / "python", base)
-    (empty(home) / "pins.txt").write_text(pins)
-    measure([uv, "venv", "--python", base / "bin/python", "env"], home)
-    command = [uv, "pip", "install", "--python", "env", "-c", "pins.txt", "tensorflow[and-cuda]"]
-    steps = (command, [home / "env/bin/python", *IMPORT])
-    samples["uv"].append(sum(measure(step, home).seconds for step in steps))
+    def ours() -> None:
+        cold = measure(install(profile), empty(home), watch_memory=True)
+        samples[family].append(cold.seconds)
+        samples[f"{family} MB"].append(cold.megabytes)
+        samples[f"{family} kB"].append(disk_use(home))
+        for _ in range(5):
+            samples[f"{family}, nothing to do"].append(measure(install(profile), home).seconds)
+            samples["import typer"].append(measure(IMPORT_TYPER, home).seconds)
+        if not base.exists():
+            shutil.move(home / ".local/share/gpusetup/stacks" / profile / "python", base)
+
+    def theirs() -> None:
+        uv, framework = find_uv_bin(), load_profile(profile).framework
+        assert framework
+        pins = (
+            f"{f.name}=={f.version}" for f in read_lock(catalogue_lock(profile)).files("wheels")
+        )
+        (empty(home) / "pins.txt").write_text("\n".join(pins))
+        measure([uv, "venv", "--python", base / "bin/python", "env"], home)
+        installing = [uv, "pip", "install", "--python", "env", "-r", "pins.txt"]
+        steps = (installing, [home / "env/bin/python", "-c", f"import {framework.name}"])
+        samples[f"uv {family}"].append(sum(measure(step, home).seconds for step in steps))
+        samples[f"uv {family} kB"].append(disk_use(home))
+
+    for contestant in (theirs, ours) if len(samples[family]) % 2 else (ours, theirs):
+        contestant()
+
+
+def slow_link_rounds(profile: str, rounds: int, top: Path, samples: Samples) -> None:
+    served = empty(top / "served")
+    measure([sys.executable, "-c", DOWNLOAD_ONLY, profile], served)
+    files = {path.name: path for path in served.glob(".cache/gpusetup/files/*/*")}
+    size = sum(path.stat().st_size for path in files.values())
+    with slow_link.serve(files, slow_link.Link(SLOW_LINK)) as url:
+        for _ in range(rounds):
+            sources = {"PIP_INDEX_URL": url, "CONDA_CHANNEL_ALIAS": url, "no_proxy": "127.0.0.1"}
+            cost = measure(install(profile), empty(top / "home"), **sources)
+            samples["slow link"].append(cost.seconds)
+            samples["its bytes at 25 MB/s"].append(size / SLOW_LINK)
+    shutil.rmtree(served)
 
 
 def report(samples: Samples) -> bool:
@@ -189,14 +166,17 @@ def report(samples: Samples) -> bool:
     limits = [
         ("cold", "pixi cold", 0.7),
         ("cold", "floor", 1.15),
-        ("newest", "uv", 1),
+        ("busy", "quiet", 3.5),
+        *((name, f"uv {name}", 0.9) for name in ("tf", "torch")),
+        *((name, f"uv {name}", 1.1) for name in ("tf kB", "torch kB")),
+        ("slow link", "its bytes at 25 MB/s", 1.05),
         ("warm", "pixi warm", 3),
         ("new kB", "stack kB", 0.05),
         *((name, "import typer", 5) for name in ("plan, installed", "plan, not installed")),
         ("nothing to do", "import typer", 5),
-        ("newest, nothing to do", "typer", 5),
+        *((f"{name}, nothing to do", "import typer", 5) for name in ("tf", "torch")),
         ("run true", "import typer", 2),
-        *((name, "500 MB", 1) for name in ("tf23 MB", "newest MB")),
+        *((name, "500 MB", 1) for name in ("tf23 MB", "tf MB", "torch MB")),
     ]
     met = []
     for ours, theirs, limit in (row for row in limits if row[0] in median):
@@ -210,10 +190,12 @@ def report(samples: Samples) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["tf23", "newest"])
+    parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--pixi", default=shutil.which("pixi"))
     options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"{min(unknown)} is none of {', '.join(PARTS)}.")
     if "tf23" in options.parts and not options.pixi:
         parser.error("pixi is not on PATH; conda-forge has it. Name it with --pixi.")
     samples: Samples = defaultdict(list)
@@ -223,8 +205,12 @@ def main() -> int:
         for _ in range(options.rounds):
             if project:
                 tf23_round(options.pixi, project, top / "home", samples)
-            if "newest" in options.parts:
-                newest_round(top / "home", samples)
+            if "busy" in options.parts:
+                busy_round(top / "home", samples)
+            for family in (part for part in ("tf", "torch") if part in options.parts):
+                newest_round(family, top / "home", samples)
+        if "link" in options.parts:
+            slow_link_rounds(names.members("tf")[-1], options.rounds, top, samples)
     return not report(samples)
 
 

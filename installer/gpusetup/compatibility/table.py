@@ -240,6 +240,7 @@ OLD_NAMES: dict[str, Any] = {
     "fetch.bundle:PORTABLE": "fetch.bundle_archive:PORTABLE",
     "fetch.fetcher:EARLY_WHEEL": "fetch.wheel_draft:OWN_PROCESS",
     "fetch.wheels:unpack_early": _unpack_early,
+    "steps.proof:warm_up": lambda layout, work: None,  # fetching has compiled the bytecode
     "fetch.bundle:SETUP": "fetch.bundle_archive:SETUP",
     "host.apt:spellings": "packages.package:spellings",
     "host.apt_sources:Source": "host.apt_sources:AptSource",

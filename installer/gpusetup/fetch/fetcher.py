@@ -15,6 +15,7 @@ from gpusetup.fetch.sources import Sources
 from gpusetup.model.artifact import Artifact
 
 if TYPE_CHECKING:
+    from gpusetup.fetch.bytecode import EarlyBytecode
     from gpusetup.fetch.obtain import Obtainer
     from gpusetup.fetch.progress import Progress
     from gpusetup.fetch.wheel_draft import WheelDraft
@@ -42,6 +43,7 @@ class Fetcher:
         self._unpacking: dict[Artifact, Future[None]] = {}
         self._brought: set[Artifact] = set()
         self._ready: set[Artifact] = set()
+        self._bytecode: EarlyBytecode | None = None
 
     @cached_property
     def obtainer(self) -> "Obtainer":
@@ -90,9 +92,14 @@ class Fetcher:
         """Waits until these are ready to be linked."""
         _await([self._unpacking[each] for each in artifacts if each in self._unpacking])
 
-    def is_ready(self, artifact: Artifact) -> bool:
-        """Whether it is checked and unpacked by now. Any thread may ask."""
-        return artifact in self._ready
+    def compile_early(
+        self, module: str, python: Artifact, wheels: list[Artifact]
+    ) -> "EarlyBytecode":
+        """Has `fetch` start on that module's bytecode once it has unpacked what that needs."""
+        from gpusetup.fetch.bytecode import EarlyBytecode
+
+        self._bytecode = EarlyBytecode(module, python, wheels)
+        return self._bytecode
 
     @property
     def is_unpacking(self) -> bool:
@@ -105,6 +112,8 @@ class Fetcher:
         self.stop.set()
         for pool in (self._small, self._large, self._cuda_unpackers):
             pool.shutdown(cancel_futures=True)
+        if self._bytecode:
+            self._bytecode.close()
 
     def _get(self, artifact: Artifact, unpack: bool, progress: "Progress | None") -> None:
         if not (unpack and unpacking.unpacks(artifact)) or artifact in self._ready:
@@ -135,6 +144,8 @@ class Fetcher:
 
     def _finish(self, artifact: Artifact) -> None:
         self._ready.add(artifact)
+        if self._bytecode:
+            self._bytecode.start_if_among(self._ready)
         if artifact in self._brought and not self._keep_archives:
             cache.drop_if_large(artifact)
 

@@ -132,10 +132,13 @@ class PartialFile:
     def _write_note(self) -> None:
         self._saved_done, self._saved_at = self.done, time.monotonic()
         ranges = [[span.position, span.end] for span in self.ranges]
-        draft = self._note.with_suffix(".new")
-        with suppress(OSError):  # only the chance to resume is lost
-            draft.write_text(json.dumps({"format": FORMAT, "size": self.size, "ranges": ranges}))
-            draft.replace(self._note)
+        note = json.dumps({"format": FORMAT, "size": self.size, "ranges": ranges}).encode()
+        # In place, as replacing a file waits for the disk. At worst the chance to resume is lost.
+        with (
+            suppress(OSError),
+            open(os.open(self._note, os.O_RDWR | os.O_CREAT, 0o644), "wb") as file,
+        ):
+            file.write(note.ljust(os.fstat(file.fileno()).st_size))
 
     def _read_note(self, expected: int | None) -> bool:
         try:

@@ -1,6 +1,8 @@
 """The framework and its packages, in a virtual environment on the stack's own Python."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpusetup.base import folders
 from gpusetup.base.credentials import without_secrets
@@ -16,6 +18,10 @@ from gpusetup.records import user_packages
 from gpusetup.records.stacks import read_stack
 from gpusetup.transaction.step import Work
 
+if TYPE_CHECKING:
+    from gpusetup.fetch.bytecode import EarlyBytecode
+    from gpusetup.fetch.fetcher import Fetcher
+
 
 class FrameworkStep(TreeStep):
     def __init__(self, layout: Layout) -> None:
@@ -23,6 +29,7 @@ class FrameworkStep(TreeStep):
         part = layout.recipe.lock.parts.get(WHEELS)
         self.unlocked = part.unlocked if part else ()
         self.locked = layout.recipe.lock.files(WHEELS)
+        self._bytecode: EarlyBytecode | None = None
 
     @property
     def package_names(self) -> set[str]:
@@ -58,6 +65,14 @@ class FrameworkStep(TreeStep):
         unlocked = list(map(without_secrets, self.unlocked))
         return [*super().inputs(), self.layout.profile.versions["python"], unlocked, pins]
 
+    def prepare(self, fetcher: "Fetcher", confirm: Callable[[str], None]) -> None:
+        pythons = (
+            file for file in self.layout.recipe.lock.files("python") if file.name == "python"
+        )
+        if (framework := self.layout.profile.framework) and (python := next(pythons, None)):
+            interpreter = Artifact.locked(python)
+            self._bytecode = fetcher.compile_early(framework.name, interpreter, self.artifacts())
+
     def build(self, work: Work) -> dict[str, str]:
         from gpusetup.install.steps.pins import write_pins
 
@@ -72,6 +87,8 @@ class FrameworkStep(TreeStep):
         environment = wheels.Environment(self.folder, online, sources, locked, headers, day)
         environment.link(locked)
         hashes = environment.check(locked)
+        if self._bytecode:
+            self._bytecode.move_into(self.folder / self.layout.site_packages)
         if self.unlocked:
             environment.install_unlocked(self.unlocked)
         write_pins(self.folder, self.layout.profile)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpusetup.base import folders
 from gpusetup.base.errors import Failure
-from gpusetup.base.programs import last_lines, run_program, start_program
+from gpusetup.base.programs import last_lines, run_program
 from gpusetup.base.versions import numbers
 from gpusetup.install.compiler.proof import prove_compiler
 from gpusetup.install.cuda.choosing import cuda_sources
@@ -36,14 +36,6 @@ def clean_environment(scratch: Path) -> dict[str, str]:
         "TMPDIR": str(scratch),
         "LANG": "C.UTF-8",
     }
-
-
-def warm_up(layout: Layout, work: Work) -> None:
-    """A first import spends seconds on one core compiling bytecode, so it overlaps unpacking."""
-    if layout.python and layout.profile.framework:
-        environment = clean_environment(work.journal.scratch(folders.cache())) | CPU_ONLY
-        code = f"import os, {layout.profile.framework.name}; os._exit(0)"
-        work.background.append(start_program([layout.python, "-I", "-c", code], environment))
 
 
 class ProofStep(Step):

@@ -4,6 +4,7 @@ usage: proof.py FRAMEWORK|- [LIBRARY]...     The last line of output is the resu
 """
 
 import ctypes
+import gc
 import json
 import os
 import sys
@@ -54,6 +55,7 @@ def version_of(name, library):  # type: (str, ctypes.CDLL) -> list[int] | None
 
 
 def main():  # type: () -> None
+    gc.disable()  # it would take a tenth of the import's time, and nothing here lives long
     result = {}  # type: dict[str, object]
     if sys.argv[1] != "-":
         try:
