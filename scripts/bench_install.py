@@ -21,7 +21,7 @@ from bench.measuring import CORES, Command, busy_machine, disk_use, empty, measu
 from uv import find_uv_bin
 
 from gpusetup.catalog import names
-from gpusetup.catalog.loading import catalogue_lock, load_profile
+from gpusetup.catalog.loading import catalogue_lock, catalogue_profile
 from gpusetup.catalog.locks import read_lock
 
 GPUSETUP = Path(sys.executable).with_name("gpusetup")
@@ -130,7 +130,7 @@ def newest_round(family: str, home: Path, samples: Samples) -> None:
             shutil.move(home / ".local/share/gpusetup/stacks" / profile / "python", base)
 
     def theirs() -> None:
-        uv, framework = find_uv_bin(), load_profile(profile).framework
+        uv, framework = find_uv_bin(), catalogue_profile(profile).framework
         assert framework
         pins = (
             f"{f.name}=={f.version}" for f in read_lock(catalogue_lock(profile)).files("wheels")

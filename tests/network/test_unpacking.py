@@ -6,11 +6,13 @@ import hashlib
 import io
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -260,6 +262,15 @@ def test_the_unpacked_copy_serves_offline_until_it_is_changed(offer, capsys):
         get(wheel, offline=True)
     assert f"copy of {NAME} was changed" in capsys.readouterr().err
     assert get(wheel) == MEMBERS
+
+
+def test_the_stored_list_of_an_unpacked_wheel(offer):
+    wheel = offer(b"not served")
+    shutil.copytree(
+        Path(__file__).parents[1] / "fixtures/wheel-1", unpacked_wheels.folder_of(wheel)
+    )
+    (unpacked_wheels.folder_of(wheel) / "list.json").touch()
+    assert get(wheel, offline=True) == {"big.txt": b"text\n"}
 
 
 def test_a_bundle_gets_the_archive_again_and_an_install_leaves_it(offer):

@@ -158,7 +158,9 @@ class Environment:
                 ["setuptools", *(f.name for f in self._sources.private[:1])]
             )
         if named.replaces_default:  # they may lack even setuptools
-            cached = (cache.path_of(wheel).parent.as_uri() for wheel in self._locked)
+            cached = (
+                cache.path_of(wheel).parent.as_uri() for wheel in filter(cache.has, self._locked)
+            )
             named = replace(named, find_links=(*named.find_links, *cached))
         return run_uv(command, index=first, named=named, input=input)
 

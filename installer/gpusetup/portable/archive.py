@@ -36,7 +36,7 @@ _PREFIX = "python"
 _SITE = f"{_PREFIX}/{runtime.SITE}"
 _FOR_INSTALLS = (
     f"{_PREFIX}/bin/uv",
-    *(f"{_SITE}/{name}" for name in ("rattler", "py_rattler", "indexed_bzip2")),
+    *(f"{_SITE}/{name}" for name in ("rattler", "py_rattler", "indexed_bzip2", "isal")),
     *(f"{_SITE}/{name}" for name in ("pypi_simple", "pydantic", "bs4", "soupsieve")),
 )
 _CORE_MEMBERS = 2
