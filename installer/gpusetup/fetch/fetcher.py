@@ -92,6 +92,10 @@ class Fetcher:
         """Waits until these are ready to be linked."""
         _await([self._unpacking[each] for each in artifacts if each in self._unpacking])
 
+    def is_ready(self, artifact: Artifact) -> bool:
+        """Whether it is checked and unpacked by now. Any thread may ask."""
+        return artifact in self._ready
+
     def compile_early(
         self, module: str, python: Artifact, wheels: list[Artifact]
     ) -> "EarlyBytecode":
