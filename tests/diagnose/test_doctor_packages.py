@@ -107,6 +107,17 @@ def test_libraries_that_are_missing_and_those_that_may_be(environment, built, do
     assert ("extension-mismatch", "viewer") not in doctor(LD_LIBRARY_PATH=built)
 
 
+def test_a_library_that_the_framework_has_loaded_is_not_missing(environment, built, doctor):
+    """As with libstdc++ and torchvision for Arm, where only the Python's own folder has one."""
+    binary(built, "libruntime.so")
+    core = binary(built, "libtorch.so", needs=[built / "libruntime.so"], rpath=built)
+    write(environment.site / "torch/lib/libtorch.so", core)
+    extension(environment, built, "vision", links=[*TORCH, "libruntime.so"])
+    extension(environment, built, "alone", links=["libruntime.so"])
+    assert imports(environment, "vision") and not imports(environment, "alone")
+    assert [package for id, package in doctor() if id == "extension-mismatch"] == ["alone"]
+
+
 def test_companions_of_another_release(environment, built, doctor):
     extension(environment, built, "torchvision", "0.20.1", requires=["torch (==2.5.1)"])
     extension(environment, built, "torchaudio", "2.11.0")

@@ -89,8 +89,10 @@ def _counting(
             # Without that framework, it is merely a plug-in for it.
             is_installed = any(fault.name.startswith(b.kind.library_stems) for b in survey.builds)
             yield from [fault] if is_installed and not finds_cuda else []
-        elif fault.binary in _main_binaries(package, survey):
-            yield fault
+        elif fault.binary in (loaded := _main_binaries(package, survey)):
+            # The loader reuses a library that another of these has found by its own path.
+            is_found = any(survey.linker.needs(each).get(fault.name) for each in loaded)
+            yield from [] if is_found else [fault]
 
 
 def _is_no_plug_in(binary: Path, package: CompiledPackage, survey: Survey) -> bool:
