@@ -1,6 +1,7 @@
 """Faults of GPU, driver, toolkit and variables, planted in a throwaway root."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -167,6 +168,17 @@ def test_compilers(machine):
     assert list(machine.problems(PATH=f"/usr/local/bin:/usr/bin:{new}")) == ["shadowed-nvcc"]
     found = machine.problems(PATH=f"{new}:/usr/local/bin:/usr/bin")
     assert list(found) == ["toolkit-newer-than-driver"]
+
+
+def test_a_run_in_another_terminal_is_not_called_cut_off(gpusetup, home):
+    def cause():
+        findings = gpusetup.json("doctor", status=None)["findings"]
+        return next(each["cause"] for each in findings if each["id"] == "interrupted-run")
+
+    with subprocess.Popen(["sh", "-c", "read _", "gpusetup"], stdin=subprocess.PIPE) as other:
+        write(home / f".local/state/gpusetup/journal/1-{other.pid}/open", "")
+        assert f"is running (process {other.pid})" in cause()
+    assert "was cut off" in cause()
 
 
 def test_leftovers(machine):

@@ -9,6 +9,7 @@ from gpusetup.base.activity import waiting
 from gpusetup.base.errors import BadInput
 from gpusetup.cli import options, output
 from gpusetup.cli.groups import PlacementOptions, StackOptions, with_option_groups
+from gpusetup.cli.wrapping import fitted, terminal_width
 
 app = typer.Typer()
 
@@ -84,7 +85,7 @@ def export(
     if file:
         file.write_text(made.text, "utf-8")
     for note in [*made.notes, *([f"Wrote {file}."] if file else [])]:
-        output.note(note)
+        output.note(fitted(note, terminal_width(on_stderr=True)))
     stack = made.stack
     data = {"profile": stack.name, "scope": stack.scope, "versions": stack.versions}
     data |= {"architecture": stack.architecture}

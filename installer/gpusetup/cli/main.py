@@ -88,9 +88,14 @@ def build_app(first_argument: list[str]) -> typer.Typer:
 
 
 def fail(failure: Failure, as_json: bool) -> NoReturn:
+    from gpusetup.cli.wrapping import fitted, terminal_width
+
     if as_json:
         output.print_json({"error": failure.message, "hint": failure.hint})
-    typer.echo(f"{output.bold('error:', 'red')} {output.printable(failure.message)}", err=True)
+    # The rest may be a program's output, and the hint a command to copy, so those are not wrapped.
+    first, newline, rest = failure.message.partition("\n")
+    first = fitted(f"error: {first}", terminal_width(on_stderr=True)).removeprefix("error:")
+    typer.echo(f"{output.bold('error:', 'red')}{first}{newline}{output.printable(rest)}", err=True)
     if failure.hint:
         typer.echo(f"{output.bold('hint:', 'cyan')} {output.printable(failure.hint)}", err=True)
     sys.exit(failure.status)

@@ -8,10 +8,11 @@ from gpusetup.base.activity import waiting
 from gpusetup.base.units import size_text
 from gpusetup.cli import options, output
 from gpusetup.cli.terminal import Terminal
+from gpusetup.cli.wrapping import fitted, terminal_width
 from gpusetup.operations import purge as operation
 from gpusetup.purge.selection import selection_from
 from gpusetup.purge.step import PurgeStep
-from gpusetup.transaction.interrupted import running_process
+from gpusetup.transaction.current_run import current_run
 
 app = typer.Typer()
 
@@ -48,8 +49,8 @@ def purge(
         lines = _lines(outcome.step)
         if outcome.interrupted:
             lines.append(
-                f"Another gpusetup is running (process {process}), which may change this list."
-                if (process := running_process())
+                f"Another gpusetup is running ({other}), which may change this list."
+                if (other := current_run())
                 else "An interrupted run will be recovered first, which may change this list."
             )
         if outcome.step.needed:
@@ -63,7 +64,8 @@ def purge(
         else f"Done. The backup for `gpusetup undo` takes {size}; `gpusetup clean` frees it."
     )
     data |= {"changed": True, "held": outcome.backup_size, "notes": outcome.notes}
-    output.finish(as_json, data, "\n".join(map(output.printable, [closing, *outcome.notes])))
+    lines = [fitted(closing, terminal_width()), *map(output.printable, outcome.notes)]
+    output.finish(as_json, data, "\n".join(lines))
 
 
 @waiting("Measuring what would go")

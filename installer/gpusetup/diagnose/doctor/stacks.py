@@ -11,18 +11,19 @@ from gpusetup.records import stacks
 from gpusetup.records.health import damaged_files
 from gpusetup.records.stacks import Stack
 from gpusetup.records.system_components import damaged_component_records
-from gpusetup.transaction.interrupted import has_interrupted_run, running_process
+from gpusetup.transaction.current_run import current_run
+from gpusetup.transaction.interrupted import has_interrupted_run
 
 REPAIR = Remedy(repair_stack=True)
 
 
 def findings(facts: Facts) -> Iterator[Finding]:
     if has_interrupted_run():
-        if process := running_process():
-            cause = f"Another gpusetup is running (process {process}), so things may be half made."
+        if other := current_run():
+            cause = f"Another gpusetup is running ({other}), so things may be half made."
             fix = "Wait for it to end, then look again."
         else:
-            cause = "A gpusetup run was cut off, or runs on another host, and is half done."
+            cause = "A gpusetup run was cut off, and left its changes half made."
             fix = "Run the same command again, or `gpusetup undo`."
         yield Finding("interrupted-run", "warning", cause, fix)
     yield from _about_records()
