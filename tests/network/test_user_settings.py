@@ -122,4 +122,5 @@ def test_an_extra_index_has_what_the_first_lacks(gpusetup, home, files, profile,
     (files / "simple/labtool").rename(files / "extra/labtool")
     configure(home, server.url)
     gpusetup("install", "-p", profile, env={"PIP_EXTRA_INDEX_URL": f"{server.url}/extra"})
-    assert [request.path for request in server.requests].count("/extra/labtool/") == 2
+    # For its version, its size and its file.
+    assert [request.path for request in server.requests].count("/extra/labtool/") == 3

@@ -10,6 +10,10 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _URL_TOKEN = re.compile(r"(?<=/t/)[^/\s]+(?=/)")
 _URL_QUERY = re.compile(r"(?<=[?&])([\w.-]+)=[^&\s'\")]+")
 _hidden: dict[str, str] = {}
+ELSEWHERE_HINT = (
+    "Free some space (`gpusetup clean` may help), or keep stacks and cache on a larger disk: put "
+    "`export XDG_DATA_HOME=DIR/data XDG_CACHE_HOME=DIR/cache` into ~/.bashrc, and open a new shell."
+)
 
 
 def hide(secret: str, shown: str) -> None:

@@ -12,7 +12,7 @@ import typer
 from gpusetup import __version__
 from gpusetup.base import privilege
 from gpusetup.base.activity import waiting
-from gpusetup.base.errors import BadInput, Failure, denied_to_root
+from gpusetup.base.errors import ELSEWHERE_HINT, BadInput, Failure, denied_to_root
 from gpusetup.cli import output
 from gpusetup.cli.overview import GroupedCommands
 
@@ -150,7 +150,5 @@ def _unexpected(error: Exception) -> Failure:
         return Failure(f"gpusetup has a bug: {type(error).__name__}: {error}", where)
     message = f"{error.strerror}: {error.filename}" if error.filename else str(error)
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        from gpusetup.transaction.space import ELSEWHERE_HINT
-
         where = f"{ELSEWHERE_HINT} {where}"
     return Failure(message, where.strip())

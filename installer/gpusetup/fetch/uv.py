@@ -1,17 +1,19 @@
 """Runs uv on gpusetup's cache, and with the pip settings that uv would not read by itself."""
 
+import errno
 import os
 import re
 import threading
 from pathlib import Path
 
 from gpusetup.base import log
-from gpusetup.base.errors import Failure, Unreachable
+from gpusetup.base.errors import ELSEWHERE_HINT, Failure, Unreachable
 from gpusetup.base.programs import last_lines, run_program
 from gpusetup.fetch.locking_tools import tool_cache, tool_temp
 from gpusetup.model.profile import NO_SOURCES, PackageSources
 
 _NETWORK_FAULTS = ("Failed to fetch", "error sending request", "Request failed after")
+_NO_ROOM = re.compile(rf"\(os error ({errno.ENOSPC}|{errno.EDQUOT})\)")
 _finding = threading.Lock()
 
 
@@ -58,7 +60,9 @@ def run_uv(
         kind = Unreachable if any(text in result.stderr for text in _NETWORK_FAULTS) else Failure
         lines = result.stderr.strip().splitlines()
         first = f"  {lines[0]}\n  ...\n" if len(lines) > 20 else ""
-        raise kind(f"uv failed:\n{first}{last_lines(result, 20)}", f"The log is {log.path()}.")
+        advice = f"{ELSEWHERE_HINT} " if _NO_ROOM.search(result.stderr) else ""
+        message = f"uv failed:\n{first}{last_lines(result, 20)}"
+        raise kind(message, f"{advice}The log is {log.path()}.")
     return result.stdout
 
 

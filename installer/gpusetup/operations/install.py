@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpusetup.base import files, folders, privilege
-from gpusetup.base.errors import Refused
+from gpusetup.base.errors import ELSEWHERE_HINT, Refused
 from gpusetup.catalog.fit import Fit
 from gpusetup.host import system
 from gpusetup.install.architecture import require_no_other_in, require_this_machine
@@ -53,7 +53,7 @@ def make_plan(request: Request, resolve: bool = False) -> Plan:
         plan.notes.append(f"This machine is {here}: install it there, or `bundle` or `export` it.")
     plan.notes += _about_other_runs()
     if lack := space.lack_of_room(plan.costs.room):
-        plan.notes.append(f"warning: {lack} {space.ELSEWHERE_HINT}")
+        plan.notes.append(f"warning: {lack} {ELSEWHERE_HINT}")
     return plan
 
 
@@ -77,7 +77,7 @@ def _resolved_for_plan(choice: Choice, offline: bool) -> Choice:
 def approve_with_room(plan: Plan, dialogue: Dialogue) -> None:
     """Nobody is asked about what cannot fit."""
     if lack := space.lack_of_room(plan.costs.room):
-        raise Refused(lack, space.ELSEWHERE_HINT)
+        raise Refused(lack, ELSEWHERE_HINT)
     dialogue.approve(plan)
 
 

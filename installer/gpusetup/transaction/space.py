@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from gpusetup.base import folders
-from gpusetup.base.errors import Refused
+from gpusetup.base.errors import ELSEWHERE_HINT, Refused
 from gpusetup.base.files import is_writable, nearest_existing
 from gpusetup.base.units import size_text
 from gpusetup.fetch import cache
@@ -15,11 +15,6 @@ from gpusetup.model.artifact import Artifact
 from gpusetup.transaction.step import Step
 
 SizeOf = Callable[[Artifact], int]
-
-ELSEWHERE_HINT = (
-    "Free some space (`gpusetup clean` may help), or keep stacks and cache on a larger disk: put "
-    "`export XDG_DATA_HOME=DIR/data XDG_CACHE_HOME=DIR/cache` into ~/.bashrc, and open a new shell."
-)
 
 
 def copied_into(folder: Path, artifacts: list[Artifact], size_of: SizeOf) -> int:
