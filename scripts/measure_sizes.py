@@ -6,7 +6,6 @@ It reads only the lists of members of the catalogue's large files, and installs 
 
 import asyncio
 import io
-import math
 import re
 import threading
 import zipfile
@@ -39,7 +38,7 @@ BLOCK = 4096
 HEAVY = ("vllm", "transformers", "bitsandbytes", "onnxruntime-gpu", "opencv-python")
 HEAD = """\
 # Written by scripts/measure_sizes.py. All figures are bytes.
-# unpacked: by package, [archive, on disk] of its files in the catalogue, where their sizes differ.
+# unpacked: by package, [archive, on disk] of its large files in the catalogue.
 # usual_package: the mean of the catalogue's wheels, without CUDA and the frameworks.
 # brings: what a package and its dependencies add to the download of PyTorch.
 """
@@ -66,15 +65,9 @@ def locks() -> list[Lock]:
 
 
 def samples() -> list[Artifact]:
-    found: dict[str, set[Artifact]] = defaultdict(set)
-    for lock in locks():
-        for part in lock.parts.values():
-            for artifact in (Artifact.locked(f) for f in part.files if (f.size or 0) >= LARGE):
-                found[artifact.package].add(artifact)
-    by_size = (sorted(found[name], key=lambda each: each.size or 0) for name in sorted(found))
-    # One for each step of 3% in size.
-    steps = {(e.package, round(math.log(e.size or 1, 1.03))): e for files in by_size for e in files}
-    return list(steps.values())
+    files = (file for lock in locks() for part in lock.parts.values() for file in part.files)
+    large = {Artifact.locked(file) for file in files if (file.size or 0) >= LARGE}
+    return sorted(large, key=lambda each: (each.package, each.size, each.name))
 
 
 def brought_by(package: str) -> int:
