@@ -109,5 +109,5 @@ def test_room_counts_only_the_archives_that_unpack_at_once():
         {Artifact("wheel", f"{n}.whl", str(n), size, "unmeasured"): size for n in range(count)}
         for count in (2, 9)
     )
-    assert cache.most_room_for(few) == 2 * int(size * cache.GROWTH) + 2 * size
-    assert cache.most_room_for(many) == 9 * int(size * cache.GROWTH) + 3 * size
+    assert cache.room_for_all(few).most == 2 * int(size * cache.GROWTH) + 2 * size
+    assert cache.room_for_all(many).most == 9 * int(size * cache.GROWTH) + 3 * size

@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from gpusetup.base import folders, log
 from gpusetup.base.files import sha256_of
@@ -29,7 +30,7 @@ LARGEST_KEPT = 4 << 20
 
 
 def path_of(artifact: Artifact) -> Path:
-    return folders.cache() / "files" / artifact.sha256 / artifact.name
+    return folders.cache().joinpath("files", artifact.sha256, artifact.name)
 
 
 def has(artifact: Artifact) -> bool:
@@ -113,17 +114,22 @@ def room_for(artifact: Artifact, size: int) -> int:
     return unpacked + (size if _is_kept(artifact, size) and not has(artifact) else 0)
 
 
-def most_room_for(files: Mapping[Artifact, int]) -> int:
-    """With the archives that are still unpacking. The largest go first, a few at a time."""
+class Room(NamedTuple):
+    lasting: int
+    most: int  # with the archives that are still unpacking
+
+
+def room_for_all(files: Mapping[Artifact, int]) -> Room:
+    """The largest archives unpack first, a few at a time."""
     rooms = {artifact: room_for(artifact, size) for artifact, size in files.items()}
     passing = [each for each in files if rooms[each] and not _is_kept(each, files[each])]
     passing.sort(key=lambda each: -files[each])
     most = total = sum(rooms.values())
+    archives = [0 if has(each) else files[each] for each in passing]
     for done in range(len(passing)):
-        at_once, later = passing[done:][:_ARCHIVES_AT_ONCE], passing[done:][_ARCHIVES_AT_ONCE:]
-        archives = sum(files[each] for each in at_once if not has(each))
-        most = max(most, total - sum(rooms[each] for each in later) + archives)
-    return most
+        later = sum(rooms[each] for each in passing[done + _ARCHIVES_AT_ONCE :])
+        most = max(most, total - later + sum(archives[done : done + _ARCHIVES_AT_ONCE]))
+    return Room(total, most)
 
 
 def _is_kept(artifact: Artifact, size: int) -> bool:

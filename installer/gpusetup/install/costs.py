@@ -1,9 +1,7 @@
 """What a plan downloads, and what room it takes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache as remembered
-from pathlib import Path
 
 from gpusetup.base import folders
 from gpusetup.fetch import cache, unpacking
@@ -47,17 +45,20 @@ class Costs:
         sources: Sources,
         told: Mapping[Artifact, int],
     ) -> None:
-        self._sources, self._told = sources, told
-        self._on_disk = remembered(self._size_on_disk)
         wanted = {step: step.artifacts() for step in steps}
         files = dict.fromkeys(each for artifacts in wanted.values() for each in artifacts)
-        self.missing = [each for each in files if not self._is_here(each)]
-        self.room = space.room_by_folder(steps, lambda artifact: self._size(artifact) or 0)
-        sizes = {each: self._size(each) or 0 for each in files}
-        # The part of `room` that archives take until they are unpacked.
-        self.passing_room = cache.most_room_for(sizes) - sum(
-            map(cache.room_for, sizes, sizes.values())
-        )
+        at_hand = set(filter(unpacking.is_at_hand, files))
+        on_disk = _sizes_on_disk([each for each in files if each not in at_hand], sources)
+        self._sizes = {
+            each: each.size or cache.known_size(each) or on_disk.get(each) or told.get(each)
+            for each in files
+        }
+        self.missing = [each for each in files if each not in at_hand and each not in on_disk]
+        known = {artifact: size or 0 for artifact, size in self._sizes.items()}
+        self.room = space.room_by_folder(steps, lambda each: known.get(each, 0), fetched=True)
+        in_cache = cache.room_for_all(known)
+        self.room[folders.cache()] += in_cache.most
+        self.passing_room = in_cache.most - in_cache.lasting
         self.by_step: dict[Step, DownloadSize] = {}
         uncounted = set(self.missing)
         for step, artifacts in wanted.items():
@@ -69,12 +70,12 @@ class Costs:
 
     @property
     def unsized(self) -> list[Artifact]:
-        return [each for each in self.missing if self._size(each) is None]
+        return [each for each in self.missing if self._sizes[each] is None]
 
     def _download_of(self, missing: Iterable[Artifact]) -> DownloadSize:
         total = DownloadSize()
         for artifact in missing:
-            size = self._size(artifact)
+            size = self._sizes[artifact]
             # With no hash yet, a signed index may still name other files.
             is_unsure = bool(size) and not artifact.sha256
             total += DownloadSize(size or 0, is_unsure, size is None, kinds={artifact.kind})
@@ -105,23 +106,18 @@ class Costs:
         kind = "wheel" if part == WHEELS else "conda"
         return DownloadSize(sum(missing.values()) + estimate.more, True, kinds={kind})
 
-    def _is_here(self, artifact: Artifact) -> bool:
-        return unpacking.is_at_hand(artifact) or self._on_disk(artifact) is not None
 
-    def _size(self, artifact: Artifact) -> int | None:
-        known = cache.known_size(artifact)
-        return self._told.get(artifact, self._on_disk(artifact)) if known is None else known
+def _sizes_on_disk(artifacts: list[Artifact], sources: Sources) -> dict[Artifact, int]:
+    """Of those that are in the bundle, the folder of --from, or ~/Downloads."""
+    found = {
+        artifact: size
+        for artifact in artifacts
+        for path in sources.on_disk(artifact.name)
+        if artifact.size in (None, size := path.stat().st_size)
+    }
+    if sources.bundle:
+        from gpusetup.fetch.bundle_archive import BundleArchive
 
-    def _size_on_disk(self, artifact: Artifact) -> int | None:
-        """In the bundle, the folder of --from, or ~/Downloads."""
-        if self._sources.bundle and (size := _sizes_in(self._sources.bundle)(artifact)):
-            return size
-        sizes = (path.stat().st_size for path in self._sources.on_disk(artifact.name))
-        return next((size for size in sizes if artifact.size in (None, size)), None)
-
-
-@remembered
-def _sizes_in(bundle: Path) -> Callable[[Artifact], int | None]:
-    from gpusetup.fetch.bundle_archive import BundleArchive
-
-    return BundleArchive(bundle).size_of
+        bundle = BundleArchive(sources.bundle)
+        found |= {each: whole for each in artifacts if (whole := bundle.size_of(each))}
+    return found

@@ -30,11 +30,9 @@ def room_by_folder(steps: Iterable[Step], size_of: SizeOf, fetched: bool = False
     sizes: dict[Artifact, int] = {}
     for step in steps:
         wanted.update(step.room(size_of))
-        if not fetched:
-            sizes |= {artifact: size_of(artifact) for artifact in step.artifacts()}
-            wanted[folders.cache()] += 0
+        sizes |= {} if fetched else {artifact: size_of(artifact) for artifact in step.artifacts()}
     if sizes:
-        wanted[folders.cache()] += cache.most_room_for(sizes)
+        wanted[folders.cache()] += cache.room_for_all(sizes).most
     return wanted
 
 
