@@ -22,6 +22,7 @@ from gpusetup.operations.install import Outcome, carry_out
 from gpusetup.records import stacks
 from gpusetup.records.system_components import read_components
 from gpusetup.transaction import ending
+from gpusetup.transaction.current_run import current_run
 from gpusetup.transaction.disposal import Disposal
 from gpusetup.transaction.history import Run, all_runs
 from gpusetup.transaction.journal import journals_in
@@ -61,7 +62,10 @@ def plan_undo(sources: Sources) -> Plan:
     run = run_to_undo()
     if run is None:
         return Plan(None, "Nothing to undo.", [])
-    return _reinstall(run, sources)[0] if _is_uninstall(run) else _reversal(run)
+    plan = _reinstall(run, sources)[0] if _is_uninstall(run) else _reversal(run)
+    if other := current_run():
+        plan.notes.append(f"Another gpusetup is running ({other}), so this plan may change.")
+    return plan
 
 
 def undo(sources: Sources, dialogue: Dialogue) -> Outcome:
