@@ -241,6 +241,7 @@ OLD_NAMES: dict[str, Any] = {
     "fetch.fetcher:EARLY_WHEEL": "fetch.wheel_draft:OWN_PROCESS",
     "fetch.wheels:unpack_early": _unpack_early,
     "steps.proof:warm_up": lambda layout, work: None,  # fetching has compiled the bytecode
+    "fetch.progress:say": "base.log:say",
     "fetch.bundle:SETUP": "fetch.bundle_archive:SETUP",
     "host.apt:spellings": "packages.package:spellings",
     "host.apt_sources:Source": "host.apt_sources:AptSource",

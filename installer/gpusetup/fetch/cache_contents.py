@@ -17,7 +17,7 @@ _WITHIN = {
     "conda": r"\.cache\.lock|.+-[^-]+-[^-]+\.lock",
     "uv": r"[a-z-]+-v\d+|\.gitignore|\.lock|CACHEDIR\.TAG|\.tmp\w+",
     "repodata": r"[0-9a-f]{8}\.[\w.-]+|shards-v\d+|\.tmp\w+",
-    "gpu-code": r"\.?[0-9a-f]{16}\.json(\.gpusetup-new)?",
+    **dict.fromkeys(("gpu-code", "packages"), r"\.?[0-9a-f]{16}\.json(\.gpusetup-new)?"),
     "portable": r"(gpusetup|python|tools)-[0-9a-f]{16}(\.tar)?\.gz|work-\w{8}",
     "fleet": r"recipe-[0-9a-f]{16}\.tar|[0-9a-f]{12}",
 }

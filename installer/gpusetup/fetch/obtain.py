@@ -12,7 +12,6 @@ from gpusetup.base.errors import Failure, Unreachable
 from gpusetup.fetch import cache, settings
 from gpusetup.fetch.checking import copy_and_hash, mismatch
 from gpusetup.fetch.partial_file import Follower
-from gpusetup.fetch.progress import say
 from gpusetup.fetch.sources import Sources
 from gpusetup.model.artifact import Artifact
 
@@ -57,7 +56,7 @@ class Obtainer:
                 if not (problem := self._copy(artifact, path, report)):
                     return False
                 rejected.append(f"{folders.tilde(path)} {problem}.")
-                say(f"warning: {rejected[-1]}")
+                log.say(f"warning: {rejected[-1]}")
             try:
                 return self._download_from_any(artifact, report, follower)
             except Failure as error:

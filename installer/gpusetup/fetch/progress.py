@@ -7,11 +7,8 @@ from contextlib import ExitStack
 
 from gpusetup.base import screen
 from gpusetup.base.activity import activity
-from gpusetup.base.log import say
 from gpusetup.base.units import counted, size_text
 from gpusetup.model.artifact import Artifact
-
-__all__ = ["Progress", "say"]
 
 # In seconds.
 _LINE_EVERY = 5.0
@@ -91,6 +88,9 @@ class Progress:
 
 
 def _bar(share: float) -> str:
-    width = min(screen.columns() - _BESIDE_THE_BAR, _WIDEST_BAR)
-    full, empty = "█░" if screen.has_unicode() else "#."
-    return f"{(full * int(share * width)).ljust(width, empty)} " if width > 0 else ""
+    from tqdm import tqdm
+
+    if (width := min(screen.columns() - _BESIDE_THE_BAR, _WIDEST_BAR)) <= 0:
+        return ""
+    marks = "░█" if screen.has_unicode() else ".#"
+    return tqdm.format_meter(share, 1, 0, ascii=marks, bar_format=f"{{bar:{width}}} ")

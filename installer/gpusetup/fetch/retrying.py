@@ -15,7 +15,6 @@ import urllib3
 from gpusetup.base import log
 from gpusetup.base.errors import Unreachable
 from gpusetup.fetch import settings
-from gpusetup.fetch.progress import say
 from gpusetup.fetch.stopping import POLL, Stopped
 
 ATTEMPTS = 5  # in a row that bring no new bytes
@@ -77,7 +76,7 @@ def with_retries(
             asked = error.wait if isinstance(error, TryAgain) else 0
             pause = max(asked, min(0.1 * 2**failures, 30))
             if pause >= _NOTICEABLE:
-                say(f"{host}: {reason}. Trying again in {pause:.0f} s.")
+                log.say(f"{host}: {reason}. Trying again in {pause:.0f} s.")
             stop.wait(pause)
     raise Stopped
 
