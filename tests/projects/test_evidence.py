@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
+from gpusetup.base.versions import numbers
+from gpusetup.catalog.add_ons import asked_for
 from gpusetup.model.target import Target
-from gpusetup.projects.profile import moved_to
+from gpusetup.projects.profile import moved_to, profile_for_project
 
 RTX_4090 = Target(("8.9",), driver="535")
 OLD_CODE = "import tensorflow as tf\nx = tf.placeholder(tf.float32)\n"
@@ -166,3 +168,11 @@ def test_a_mirror_of_pytorchs_index_gives_its_build(planned):
 def test_an_optional_list_gives_only_what_the_code_imports(planned):
     files = {"requirements.txt": "torch", "requirements-optional.txt": "kapture\npyrender"}
     assert planned(files | {"a.py": "import kapture"}).python.optional == ("kapture",)
+
+
+def test_an_unpinned_vllm_gets_the_pytorch_that_its_newest_release_needs(tmp_path):
+    (tmp_path / "requirements.txt").write_text("torch\nvllm\n")
+    asked = asked_for("vllm")
+    profile = profile_for_project(tmp_path, Target(), cpu=False)
+    (floor,) = (text.removeprefix("vllm>=") for text in profile.python.prefer if "vllm" in text)
+    assert f"=={profile.framework.version}" == asked[max(asked, key=numbers)] == asked[floor]

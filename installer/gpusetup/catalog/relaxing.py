@@ -11,8 +11,9 @@ from gpusetup.base.errors import Failure, Unreachable
 from gpusetup.base.units import listed
 from gpusetup.base.versions import numbers, release_of
 from gpusetup.catalog.availability import Availability
+from gpusetup.catalog.obstacles import obstacle_to
 from gpusetup.catalog.pylock import Resolution
-from gpusetup.catalog.requirement import exact_version, names_in, parse
+from gpusetup.catalog.requirement import exact_version, parse
 from gpusetup.catalog.source_builds import kind_of_build
 from gpusetup.catalog.wheel_dates import (
     floor_in,
@@ -255,33 +256,12 @@ def _loosened(
 ) -> WheelQuery:
     """A pin that is too old first moves to the earliest release that will do, and no further."""
     floor, pin = floor_in(reason, bound.name).removeprefix(">="), exact_version(bound)
-    without = _without_bounds(request, {bound.name}, _obstacle(request, bound, reason))
+    without = _without_bounds(request, {bound.name}, obstacle_to(request, bound, reason))
     if not (pin and numbers(floor) > numbers(pin)):
         return without
     nearest = Requirement(f"{bound.name}=={release_of(floor)}.*")
     is_there = availability.usable(bound.name, nearest.specifier)
     return replace(without, bounds=(*without.bounds, nearest)) if is_there else without
-
-
-def _obstacle(request: WheelQuery, bound: Requirement, reason: str) -> str:
-    """The one sentence of uv's proof that says what is in a bound's way."""
-    reason, name = " ".join(reason.partition("hint:")[0].split()), re.escape(bound.name)
-    python = f"Python {release_of(request.python.version)}"
-    own, versions = rf"(?<![\w.-]){name}(?:[\[{{=<>!~]\S*)?", r"[\[{=<>!~]\S*[\d*]"
-    if need := re.search(rf"{own} depends on Python([<>=]\S*[\d*])", reason):
-        return f"It needs Python{need[1]}, and the stack has {python}."
-    if re.search(rf"{own} has no (?:usable )?wheels", reason):
-        return f"It has no wheel for {python}."
-    # uv tells of the bound itself too as something that the package depends on.
-    for package, needs in re.findall(r"([\w.-]+)\S* depends? on (\S+(?: and \S+)?)", reason):
-        for wanted in re.findall(rf"(?<![\w.-]){name}{versions}", needs):
-            if (found := parse(wanted)) and found.specifier != bound.specifier:
-                return f"{package} needs {wanted}."
-    if need := re.search(rf"{own} depends? on ([\w.-]+{versions})", reason):
-        return f"It needs {need[1]}."
-    if limit := next((t for t in request.constraints if names_in([t]) == [bound.name]), None):
-        return f"The stack needs {limit}."
-    return f"uv says: {reason.partition('Because ')[2].partition(', we can')[0] or reason}."
 
 
 def _without_bounds(request: WheelQuery, names: Set[str], why: str) -> WheelQuery:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from gpusetup.base import files, folders
@@ -32,6 +33,12 @@ class CondaStep(TreeStep):
 
     def artifacts(self) -> list[Artifact]:
         return [Artifact.locked(file) for file in self.layout.recipe.lock.files(self.id)]
+
+    def room(self, size_of: Callable[[Artifact], int]) -> dict[Path, int]:
+        room = super().room(size_of)
+        if self.id == "python":  # what names the prefix is copied, and is about its download's size
+            room[self.layout.folder] += sum(map(size_of, self.artifacts()))
+        return room
 
     def build(self, work: Work) -> dict[str, str]:
         from gpusetup.fetch import conda_packages

@@ -125,6 +125,13 @@ def cap_for(package: str, framework_version: str) -> Requirement | None:
     return None
 
 
+def floor_for(package: str, framework_version: str) -> Requirement | None:
+    """Of a lagging add-on: its first release for that framework, which is from a later day."""
+    asked = knowledge.asked_for(package) if knowledge.is_listed(package, "lagging") else {}
+    fitting = [each for each in asked if framework_version in SpecifierSet(asked[each])]
+    return Requirement(f"{package}>={min(fitting, key=numbers)}") if fitting else None
+
+
 def used_names(code: SourceCode) -> list[tuple[str, list[str]]]:
     """Those that most files use first, and those that nothing can stand in for before them."""
     changes = knowledge.api_changes()
@@ -164,7 +171,9 @@ def _working_with(package: str, versions: SpecifierSet) -> Iterator[SpecifierSet
     ends = (".".join(map(str, numbers(clause.version))) for clause in versions)
     released = (each.version for each in knowledge.past_releases(package))
     last = max(asked, key=numbers, default=None)
-    samples = [*asked, *released, *filter(None, ends), _ANY_LATER]
+    samples = [*asked, *released, *filter(None, ends)]
+    if not (knowledge.is_listed(package, "lagging") and any(versions.filter(samples))):
+        samples.append(_ANY_LATER)
     for version in [pin.partition("+")[0]] if pin else versions.filter(samples):
         same = [asked[each] for each in asked if version in SpecifierSet(f"=={each}")]
         same = same or [bound for key, bound in by_range.items() if version in SpecifierSet(key)]

@@ -13,7 +13,7 @@ from gpusetup.model.frameworks import FRAMEWORKS, KINDS
 from gpusetup.model.profile import Conda, Profile
 from gpusetup.projects import knowledge
 from gpusetup.projects.choosing import clashes, release_row
-from gpusetup.projects.claims import breaks_with, cap_for
+from gpusetup.projects.claims import breaks_with, cap_for, floor_for
 from gpusetup.projects.compiling import Compiling
 from gpusetup.projects.families import framework_needed_by
 from gpusetup.projects.frameworks import without_builds
@@ -48,6 +48,7 @@ def with_project_packages(
         notes.append(f"Loosened, as {title_of(base)} breaks with: {listed(broken, len(broken))}.")
     bounds = [each for each in bounds if each not in broken]
     bounds += _caps_on_add_ons(base, others, bounds)
+    bounds += _floors_of_add_ons(base, bounds)
     locked = {each.name for each in constraints if each.url}
     packages = [_unbounded(each, with_address=each.name not in locked) for each in others]
     prefer = [
@@ -100,6 +101,14 @@ def _unfit_add_ons(base: Profile, bounds: Sequence[Requirement]) -> list[Require
         return []
     own = (each for each in bounds if framework_needed_by(each.name) == framework.name)
     return [each for each in own if breaks_with(each, framework.version)]
+
+
+def _floors_of_add_ons(base: Profile, bounds: Sequence[Requirement]) -> list[Requirement]:
+    if (framework := base.framework) is None:
+        return []
+    bounded = {each.name for each in bounds if each.url or each.specifier}
+    free = (each.name for each in bounds if each.name not in bounded)
+    return [floor for name in free if (floor := floor_for(name, framework.version))]
 
 
 def _caps_on_add_ons(
