@@ -133,7 +133,7 @@ def room_for_all(files: Mapping[Artifact, int]) -> Room:
 
 
 def _is_kept(artifact: Artifact, size: int) -> bool:
-    return artifact.kind == "nvidia" or size <= LARGEST_KEPT
+    return artifact.kind == "nvidia" or artifact.stays_packed or size <= LARGEST_KEPT
 
 
 def _seal_of(artifact: Artifact) -> Path:

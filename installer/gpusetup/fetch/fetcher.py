@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 
 _CORES = len(os.sched_getaffinity(0))
 # Small files wait for answers more than for bytes, so they have a queue of their own.
-LARGE = 16 << 20
+LARGE = 64 << 20
 DOWNLOADS = 6  # of small files
-# Few, so that a slow link brings them in our order. Each has several connections.
-LARGE_DOWNLOADS = 3
+# Few, so that a slow link brings them in our order.
+LARGE_DOWNLOADS = 2
 # Those that arrive or unpack. It keeps archives from piling up where the network is the faster.
 LARGE_FILES = min(max(_CORES, 3), 6)
 # The bzip2 decoder uses several cores; more at once would only cost memory.
@@ -41,7 +41,7 @@ class Fetcher:
         self._large_downloads = threading.Semaphore(LARGE_DOWNLOADS)
         self._cuda_unpackers = ThreadPoolExecutor(UNPACKERS)
         self._unpacking: dict[Artifact, Future[None]] = {}
-        self._brought: set[Artifact] = set()
+        self._to_delete: set[Artifact] = set()
         self._ready: set[Artifact] = set()
         self._bytecode: EarlyBytecode | None = None
 
@@ -65,7 +65,9 @@ class Fetcher:
             if not self._keep_archives:
                 wanted = [artifact for artifact in wanted if artifact not in self._ready]
         missing = [artifact for artifact in wanted if not cache.has(artifact)]
-        self._brought.update(missing)
+        if not self._keep_archives:
+            packed = {artifact.sha256 for artifact in wanted if artifact.stays_packed}
+            self._to_delete.update(each for each in missing if each.sha256 not in packed)
         jobs: dict[Artifact, Future[None]] = {}
 
         def start(artifact: Artifact, progress: "Progress | None" = None) -> None:
@@ -150,7 +152,7 @@ class Fetcher:
         self._ready.add(artifact)
         if self._bytecode:
             self._bytecode.start_if_among(self._ready)
-        if artifact in self._brought and not self._keep_archives:
+        if artifact in self._to_delete:
             cache.drop_if_large(artifact)
 
     def _obtain(
@@ -184,6 +186,6 @@ def _slowest_first(artifact: Artifact) -> float:
     """NVIDIA's files lead, as the likeliest to fail; then whatever takes longest to unpack."""
     if artifact.kind == "nvidia":
         return float("-inf")
-    if not artifact.is_cuda:  # their bytecode is compiled while CUDA arrives
-        return -(artifact.size or 0) * 100
-    return -(artifact.size or 0) * (200 if artifact.name.endswith(".bz2") else 1)
+    # After the others, there is still bytecode to compile.
+    is_slow = artifact.name.endswith(".bz2") or not artifact.is_cuda
+    return -(artifact.size or 0) * (20 if is_slow else 1)

@@ -158,8 +158,6 @@ def entries_on(
     if folder and folder.is_dir() and not (folder / "index.html").exists():
         yield from (ListedFile(file.name, file.as_uri()) for file in folder.iterdir())
         return
-    from pypi_simple import UnsupportedRepoVersionError, parse_links_stream
-
     address, content_type, content = _read(session, page, stop)
     try:
         if "json" in content_type:
@@ -167,11 +165,20 @@ def entries_on(
             files = [f for f in json.loads(content)["files"] if wanted in (None, f["filename"])]
             entries = [_entry(urljoin(address, file["url"]), file) for file in files]
         else:
-            links = parse_links_stream([decode(content)], address)
-            entries = [_entry(link.url, _as_in_json(link.attrs)) for link in links]
-    except (ValueError, KeyError, TypeError, AttributeError, UnsupportedRepoVersionError):
+            entries = _entries_in_html(decode(content), address)
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise Unreachable(f"{page} is not a package index that gpusetup can read.") from None
     yield from entries
+
+
+def _entries_in_html(page: str, address: str) -> list[ListedFile]:
+    from pypi_simple import UnsupportedRepoVersionError, parse_links_stream  # slow to import
+
+    try:
+        links = parse_links_stream([page], address)
+        return [_entry(link.url, _as_in_json(link.attrs)) for link in links]
+    except UnsupportedRepoVersionError as error:
+        raise ValueError from error
 
 
 def _as_in_json(attributes: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ class Artifact:
     size: int | None
     # The conda subdir, the project on a package index, or the URL of one of NVIDIA's files.
     place: str
+    stays_packed: bool = False  # its step needs the archive itself
 
     @property
     def package(self) -> str:
@@ -24,7 +25,7 @@ class Artifact:
 
     @property
     def is_cuda(self) -> bool:
-        """A framework can be imported without these, so they are unpacked last."""
+        """A framework can be imported without these, so they are fetched last."""
         return self.name.startswith(("cuda", "cudnn", "nvidia_"))
 
     @classmethod

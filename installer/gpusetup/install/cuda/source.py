@@ -1,7 +1,7 @@
 """What an install and a bundle ask of a source of CUDA."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +29,7 @@ class CudnnDownloads:
 def runfile_support(cuda: Cuda) -> list[Artifact]:
     """What NVIDIA's installer needs, and some machines lack."""
     needed = support_lock("libxml2") if numbers(cuda.release) >= (10, 1) else ()
-    return list(map(Artifact.locked, needed))
+    return [replace(Artifact.locked(file), stays_packed=True) for file in needed]
 
 
 class CudaSource:
