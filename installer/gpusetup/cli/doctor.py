@@ -23,6 +23,7 @@ def doctor(
     always_import: Annotated[
         bool, typer.Option("--import", help="Also import frameworks and compiled packages.")
     ] = False,
+    verbose: options.AlwaysVerbose = False,
     as_json: options.Json = False,
     gpu: options.Gpu = None,
     driver_version: options.DriverVersion = None,

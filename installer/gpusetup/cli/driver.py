@@ -36,6 +36,7 @@ def install(
     ] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
+    verbose: options.AlwaysVerbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Install the driver that fits the GPU, with kernel headers. It never reboots."""

@@ -29,6 +29,9 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done
 Verbose = Annotated[
     bool, typer.Option("--verbose", "-v", help="The whole plan, with commands and the rc diff.")
 ]
+AlwaysVerbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="This command always shows its whole plan.")
+]
 Resolve = Annotated[
     bool,
     typer.Option("--resolve", help="Use the network for exact versions and sizes."),
@@ -41,7 +44,7 @@ ProfileName = Annotated[
         "--profile",
         "-p",
         metavar="NAME|FILE",
-        help="A name from `gpusetup profiles`, or a TOML file.",
+        help="A stack, a name from `gpusetup profiles`, or a TOML file.",
         autocompletion=profile_names,
     ),
 ]

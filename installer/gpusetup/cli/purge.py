@@ -32,6 +32,7 @@ def purge(
     ] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
+    verbose: options.AlwaysVerbose = False,
     as_json: options.Json = False,
 ) -> None:
     """Remove the system's CUDA and cuDNN, and spare the driver."""

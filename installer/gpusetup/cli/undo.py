@@ -32,7 +32,7 @@ def undo(
     yes: options.Yes = False,
     as_json: options.Json = False,
 ) -> None:
-    """Undo the last install, uninstall or purge."""
+    """Undo the last command that changed something, such as install, add or purge."""
     sources = origin.sources
     if dry_run:
         plan = giving_up.plan_give_up() if give_up else operation.plan_undo(sources)
