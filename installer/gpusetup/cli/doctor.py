@@ -23,7 +23,6 @@ def doctor(
     always_import: Annotated[
         bool, typer.Option("--import", help="Also import frameworks and compiled packages.")
     ] = False,
-    verbose: options.AlwaysVerbose = False,
     as_json: options.Json = False,
     gpu: options.Gpu = None,
     driver_version: options.DriverVersion = None,
@@ -34,6 +33,7 @@ def doctor(
         bool, typer.Option("--dry-run", help="With --fix: show the plan, and stop.")
     ] = False,
     yes: options.Yes = False,
+    verbose: options.AlwaysVerbose = False,
 ) -> None:
     """Show GPU, driver, CUDA and frameworks, and what does not fit."""
     described = gpu is not None or driver_version is not None

@@ -36,8 +36,8 @@ def install(
     ] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
-    verbose: options.AlwaysVerbose = False,
     as_json: options.Json = False,
+    verbose: options.AlwaysVerbose = False,
 ) -> None:
     """Install the driver that fits the GPU, with kernel headers. It never reboots."""
     from gpusetup.cli.terminal import Terminal

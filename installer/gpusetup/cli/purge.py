@@ -32,8 +32,8 @@ def purge(
     ] = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
-    verbose: options.AlwaysVerbose = False,
     as_json: options.Json = False,
+    verbose: options.AlwaysVerbose = False,
 ) -> None:
     """Remove the system's CUDA and cuDNN, and spare the driver."""
     selection = selection_from(only or (), keep or (), driver)

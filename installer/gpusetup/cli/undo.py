@@ -27,10 +27,10 @@ def undo(
             "--give-up", help="Forget runs that cannot be undone, and keep their backups."
         ),
     ] = False,
-    verbose: options.Verbose = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Undo the last command that changed something, such as install, add or purge."""
     sources = origin.sources

@@ -19,10 +19,10 @@ def uninstall(
     prefix: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The --prefix it was installed with.")
     ] = None,
-    verbose: options.Verbose = False,
     dry_run: options.DryRun = False,
     yes: options.Yes = False,
     as_json: options.Json = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Remove exactly what `install` added."""
     if dry_run:

@@ -24,8 +24,7 @@ class Sources:
     bundle: Path | None = None  # --from FILE
     offline: bool = False
     first_index: str | None = None  # a profile's own package index
-    # The wheels' Python, so that they can be unpacked before it is installed.
-    python: str | None = None
+    python: str | None = None  # nothing needs it, but a release's callers may give it
     named: PackageSources = NO_SOURCES  # a profile's further sources
     named_at: Mapping[str, str] = field(default_factory=dict, compare=False)  # by address
     private: tuple[LockedFile, ...] = ()  # the files that only the profile's sources may give

@@ -125,7 +125,6 @@ def carry_out(
     require_this_machine(Target(architecture=profile.architecture))  # `undo` has a stored recipe
     require_no_other_in(choice.folder)
     sources = sources_for(profile, choice.recipe.lock, request.sources)
-    sources = replace(sources, python=profile.versions["python"])
     about: RunInfo = {
         "action": action,
         "stack": str(choice.folder),
