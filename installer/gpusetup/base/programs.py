@@ -25,7 +25,9 @@ def command_text(command: Command) -> str:
     return shlex.join(map(str, command))
 
 
-def ask_program(command: Command, errors: str = "replace") -> subprocess.CompletedProcess[str]:
+def ask_program(
+    command: Command, errors: str = "replace", time_limit: float | None = None
+) -> subprocess.CompletedProcess[str]:
     """For an answer in English. It starts no log, which a dry run must not write."""
     return subprocess.run(
         command,
@@ -33,6 +35,7 @@ def ask_program(command: Command, errors: str = "replace") -> subprocess.Complet
         capture_output=True,
         encoding="utf-8",
         errors=errors,
+        timeout=time_limit,
         cwd="/",
         env={**os.environ, "LC_ALL": "C"},
     )

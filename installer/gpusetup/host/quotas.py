@@ -3,14 +3,14 @@
 import os
 import re
 import stat
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpusetup.base.errors import Failure
 from gpusetup.base.files import mounts
-from gpusetup.base.programs import run_program
+from gpusetup.base.programs import ask_program
 
 _Q_GETQUOTA = 0x800007
 _PATIENCE = 3  # seconds, for a file server's answer
@@ -79,8 +79,6 @@ def _reported(text: str, owners: dict[str, str]) -> Iterator[Quota]:
 
 def _output(*command: str) -> str:
     """Whatever its status, which for `quota` also means that one is exceeded."""
-    with suppress(Failure):
-        return run_program(
-            command, environment=os.environ | {"LC_ALL": "C"}, check=False, time_limit=_PATIENCE
-        ).stdout
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return ask_program(command, time_limit=_PATIENCE).stdout
     return ""
