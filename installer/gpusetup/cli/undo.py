@@ -32,7 +32,7 @@ def undo(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Undo the last command that changed something, such as install, add or purge."""
+    """Undo the last command that changed something."""
     sources = origin.sources
     if dry_run:
         plan = giving_up.plan_give_up() if give_up else operation.plan_undo(sources)

@@ -72,8 +72,8 @@ class Download:
         jobs: dict[Range, Future[None]] = {}
         refusals: list[Unreachable] = []
 
-        def fill(span: Range) -> None:
-            if refusals:  # those that wait in line need not each learn it again
+        def fill(span: Range, has_waited: bool) -> None:
+            if has_waited and refusals:  # those that wait in line need not each learn it again
                 raise refusals[0]
             try:
                 attempt = partial(self._attempt, file, span, ranged, start)
@@ -83,7 +83,7 @@ class Download:
                 raise
 
         def start(span: Range) -> None:
-            jobs[span] = pool.submit(fill, span)
+            jobs[span] = pool.submit(fill, span, len(jobs) >= RANGES)
 
         with ThreadPoolExecutor(RANGES) as pool:
             try:
