@@ -20,7 +20,7 @@ from gpusetup.model.artifact import Artifact
 
 
 class Environment:
-    """A virtual environment that uv links wheels into."""
+    """A virtual environment that gets packages from the cache."""
 
     def __init__(
         self,
