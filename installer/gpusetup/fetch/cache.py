@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from gpusetup.base import folders, log
 from gpusetup.base.files import sha256_of
-from gpusetup.fetch.stopping import Stopped
+from gpusetup.fetch.stopping import POLL, Stopped
 from gpusetup.model import sizes
 from gpusetup.model.artifact import Artifact
 
@@ -53,7 +53,7 @@ def admit(artifact: Artifact, checked: Path) -> None:
 
 
 def drop_if_large(artifact: Artifact) -> None:
-    if (known_size(artifact) or 0) > LARGEST_KEPT:
+    if not _is_kept(artifact, known_size(artifact) or 0):
         path_of(artifact).unlink(missing_ok=True)
 
 
@@ -67,7 +67,7 @@ def alone_with(artifact: Artifact, stop: threading.Event, purpose: str = "") -> 
     while isinstance(found := try_lock(path), LockHolder):
         if found.claim and found.host and not found.is_here:
             log.say_once(found.waiting_text)
-        if stop.wait(0.1):
+        if stop.wait(POLL):
             raise Stopped
     try:
         yield

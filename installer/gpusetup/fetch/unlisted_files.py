@@ -16,9 +16,9 @@ from gpusetup.fetch.download import Download
 from gpusetup.fetch.index import ListedFile
 from gpusetup.fetch.retrying import require_success, with_retries
 from gpusetup.fetch.session import Session
+from gpusetup.fetch.unpacked_wheels import RECORD
 from gpusetup.model.artifact import Artifact
 
-_RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 _BLOCK = 1 << 18
 
 
@@ -61,7 +61,7 @@ def look_into_wheel(session: Session, listed: ListedFile, project: str) -> tuple
 def _record_in(file: io.BufferedIOBase) -> str:
     try:
         with zipfile.ZipFile(file) as wheel:
-            name = next(filter(_RECORD.fullmatch, wheel.namelist()), None)
+            name = next(filter(RECORD.fullmatch, wheel.namelist()), None)
             return wheel.read(name).decode(errors="surrogateescape") if name else ""
     except zipfile.BadZipFile:
         return ""

@@ -13,7 +13,7 @@ from gpusetup.model.artifact import Artifact
 
 FORMAT = 1
 FILES, _LIST = "files", "list.json"
-_RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
+RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
 
 
 def folder_of(wheel: Artifact) -> Path:
@@ -31,7 +31,7 @@ def sizes_in(wheel: Artifact) -> dict[str, int] | None:
 
 def record_of(wheel: Artifact, members: Iterable[str]) -> dict[str, str]:
     """The digests that the wheel itself gives."""
-    if (name := next(filter(_RECORD.fullmatch, members), None)) is None:
+    if (name := next(filter(RECORD.fullmatch, members), None)) is None:
         return {}
     lines = (files_of(wheel) / name).read_text("utf-8", "surrogateescape").splitlines()
     return {row[0]: row[1] for row in csv.reader(lines) if len(row) == 3}
